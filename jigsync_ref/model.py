@@ -48,7 +48,7 @@ class JigSyncModel(UnaryModel):
 
     def measure(self, puzzle: Puzzle) -> tuple[Floats, Floats]:
         """What `decode` takes: probabilities (N, N, 192), and turn log-probabilities (N, 4)."""
-        inputs = to_inputs([puzzle]).to(self.device)
+        inputs = self.with_features(to_inputs([puzzle]).to(self.device))
         tokens, _, pairs = self(inputs)
         turns = self.unary(tokens, inputs).logsumexp(3)
         return np.asarray(pairs[0].exp().cpu()), np.asarray(turns[0].cpu())
@@ -58,6 +58,7 @@ class JigSyncModel(UnaryModel):
         return super().prepare(batch)._replace(extra=torch.from_numpy(classes).to(self.device))
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
+        batch = batch._replace(inputs=self.with_features(batch.inputs))
         tokens, seams, pairs = self(batch.inputs)
         assert batch.extra is not None
         pairs, classes = pairs.flatten(0, 2), batch.extra.flatten()

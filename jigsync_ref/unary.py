@@ -35,18 +35,21 @@ class UnaryModel(EncoderModel):
 
     def __init__(self, config: UnaryConfig) -> None:
         super().__init__(config)
-        self.unary = PoseHead(config.width, config.dropout)
+        self.unary = PoseHead(config.width, config.dropout, probe=config.probe)
 
     def poses(self, puzzle: Puzzle) -> Floats:
         """(N, turn, cell) log-probabilities."""
-        inputs = to_inputs([puzzle]).to(self.device)
+        inputs = self.with_features(to_inputs([puzzle]).to(self.device))
         return np.asarray(self.unary(self.encode(inputs).tokens, inputs)[0].cpu())
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
+        batch = batch._replace(inputs=self.with_features(batch.inputs))
         return self.unary_losses(self.encode(batch.inputs).tokens, batch)
 
     def unary_losses(self, tokens: Tensor, batch: Examples) -> dict[str, Tensor]:
-        poses = self.unary(tokens, batch.inputs)
+        # An upright puzzle teaches which way is up too, unless the head is told that it is one.
+        untold = batch.inputs._replace(upright=torch.zeros_like(batch.inputs.upright))
+        poses = self.unary(tokens, untold)
         losses = pose_losses(poses, batch.cells, batch.turns)
         if self.config.unary_loss == "upright":
             return {"loss": losses["pose loss"], **losses}

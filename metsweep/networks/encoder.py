@@ -1,5 +1,6 @@
 """One fragment at a time: its pixels, its outline and its pretrained features."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -71,19 +72,30 @@ class Encoder(nn.Module):
 
 def _right_halves(tiles: Tensor) -> Tensor:
     """(M, H, H, 4) to (4 M, 8, H, H / 2): colour, alpha, and colour free of gain and offset."""
-    image = tiles.permute(0, 3, 1, 2).float() / 255
+    image = tiles.permute(0, 3, 1, 2).contiguous().float() / 255
     colour, alpha = luma_chroma(image[:, :3] - 0.5, dim=1), image[:, 3:]
     area = alpha.sum((2, 3), keepdim=True) + 1e-3
     centred = colour - (colour * alpha).sum((2, 3), keepdim=True) / area
     spread = ((centred.square() * alpha).sum((2, 3), keepdim=True) / area).sqrt()
-    local = F.avg_pool2d(torch.cat([colour[:, :1] * alpha, alpha], dim=1), 5, 1, 2)
+    local = _box_mean(torch.cat([colour[:, :1] * alpha, alpha], dim=1))
     detail = torch.asinh(64 * (colour[:, :1] - local[:, :1] / (local[:, 1:] + 1e-6)))
     channels = [3 * colour[:, :1], 8 * colour[:, 1:], centred / (spread + 0.01), detail]
     image = torch.cat([torch.cat(channels, dim=1) * alpha, 2 * alpha - 1], dim=1)
     if torch.is_autocast_enabled(image.device.type):
         image = image.to(torch.get_autocast_dtype(image.device.type))
-    halves = all_views(image)[..., PITCH // 2 :].flatten(0, 1)
-    return halves.contiguous(memory_format=torch.channels_last)
+    # One gather of whole pixels is several times faster than turning the planes.
+    index = torch.arange(PITCH**2, device=image.device).view(1, 1, PITCH, PITCH)
+    pixels = image.flatten(2).mT.contiguous()
+    halves = pixels.index_select(1, all_views(index)[..., PITCH // 2 :].flatten())
+    return halves.view(-1, PITCH, PITCH // 2, 8).permute(0, 3, 1, 2)
+
+
+def _box_mean(image: Tensor) -> Tensor:
+    """The mean of 5 x 5 pixels, with zeros outside: `avg_pool2d`, which is slow on a CPU."""
+    image = F.pad(image, (2, 2, 2, 2))
+    for dim in 2, 3:
+        image = reduce(torch.add, (image.narrow(dim, start, PITCH) for start in range(5)))
+    return image / 25
 
 
 def _scaled(strips: Tensor) -> Tensor:

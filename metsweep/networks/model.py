@@ -1,7 +1,9 @@
 """The base of the learners that are built on the shared encoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -24,6 +26,8 @@ class EncoderConfig:
     """Train DINOv2 too. The checkpoint then holds its 22 million weights."""
     pixels_only: bool = False
     """Leave DINOv2 out, so that a CPU can afford fresh puzzles. This is a start for `--init`."""
+    probe: bool = True
+    """Let the pose head read DINOv2's features directly."""
 
     def __post_init__(self) -> None:
         if self.width % 24 or not 24 <= self.width <= 1536:
@@ -37,6 +41,8 @@ class EncoderConfig:
 class EncoderModel(Learner):
     """A learner that starts by encoding each fragment on its own."""
 
+    unrecorded: ClassVar[Mapping[str, Any]] = {"probe": False}
+
     @staticmethod
     def collate(pairs: Pairs) -> Examples:
         return to_examples(pairs)
@@ -46,9 +52,14 @@ class EncoderModel(Learner):
         self.backbone = Backbone(frozen=not config.fine_tune, silent=config.pixels_only)
         self.encoder = Encoder(config.width, config.dropout)
 
+    def with_features(self, inputs: Inputs) -> Inputs:
+        if inputs.features is not None:
+            return inputs
+        return inputs._replace(features=self.backbone.of_tiles(inputs.tiles))
+
     def encode(self, inputs: Inputs) -> Encoded:
-        features = inputs.features
-        features = self.backbone.of_tiles(inputs.tiles) if features is None else features
+        features = self.with_features(inputs).features
+        assert features is not None
         whole = self.training or self.device.type == "cuda"
         size = features.shape[1] if whole else _FRAGMENTS_AT_ONCE
         split = (each.split(size, dim=1) for each in (inputs.tiles, inputs.strips, features))
@@ -57,10 +68,8 @@ class EncoderModel(Learner):
 
     def prepare(self, batch: Examples) -> Examples:
         batch = batch.to(self.device)
-        if not self.backbone.frozen:
-            return batch
-        features = self.backbone.of_tiles(batch.inputs.tiles)
-        return batch._replace(inputs=batch.inputs._replace(features=features))
+        frozen = self.backbone.frozen
+        return batch._replace(inputs=self.with_features(batch.inputs)) if frozen else batch
 
     def cache_in(self, folder: Path | None) -> None:
         self.backbone.cache = folder

@@ -3,29 +3,56 @@
 import torch
 from torch import Tensor, nn
 
+from metsweep.networks.backbone import WHOLE, WIDTH
 from metsweep.networks.inputs import Inputs
 from metsweep.networks.layers import grid_code, mlp
 
 NEVER = -1e4
 """The logit of what cannot be. It is finite, so that sums and differences of it are too."""
+_PLACES = 10
 
 
 class PoseHead(nn.Module):
-    """Scores each view as the upright one, against a code for each cell."""
+    """Scores each view as the upright one, against a code for each cell.
 
-    def __init__(self, width: int, dropout: float) -> None:
+    With `probe`, it also reads `inputs.features` directly.
+    """
+
+    def __init__(self, width: int, dropout: float, *, probe: bool = False) -> None:
         super().__init__()
         self.view = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout), mlp(width, width, 32))
-        self.cell = mlp(14, 64, 32)
+        self.cell = mlp(_PLACES + 4, 64, 32)
+        self.probe = _Probe() if probe else None
 
     def forward(self, tokens: Tensor, inputs: Inputs) -> Tensor:
         """(B, N, 4, width) tokens to (B, N, turn, cell) log-probabilities."""
-        codes = self.cell(_cell_codes(inputs.rows, inputs.cols, tokens.device))
-        logits = (self.view(tokens) @ codes.T).float()
+        codes = _cell_codes(inputs.rows, inputs.cols, tokens.device)
+        logits = (self.view(tokens) @ self.cell(codes).T).float()
+        if self.probe is not None:
+            logits = logits + self.probe(inputs.features, codes[:, :_PLACES])
         turned = torch.arange(4, device=tokens.device)[:, None] > 0
         logits = logits.masked_fill(inputs.upright[:, None, None, None] & turned, NEVER)
         result: Tensor = logits.flatten(2).log_softmax(2).view_as(logits)
         return result
+
+
+class _Probe(nn.Module):
+    """Linear in how the pretrained features of a view differ from the mean of the four.
+
+    That small difference is all that says which way is up, and a head behind the encoder is slow
+    to find it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.turn = nn.Parameter(torch.zeros(WHOLE * WIDTH, 1))
+        self.place = nn.Parameter(torch.zeros(WHOLE * WIDTH, _PLACES))
+
+    def forward(self, features: Tensor, places: Tensor) -> Tensor:
+        whole = features[:, :, :, :WHOLE].flatten(3).float()
+        mean = whole.mean(dim=2, keepdim=True)
+        place = (whole - mean / 2) @ self.place @ (places - places.mean(dim=0)).T
+        return ((whole - mean) @ self.turn / 6 + place / 24).float()
 
 
 def pose_losses(poses: Tensor, cells: Tensor, turns: Tensor) -> dict[str, Tensor]:

@@ -64,7 +64,8 @@ def load_checkpoint(path: Path, learner: type[L], *, solvers: tuple[str, ...]) -
             f"{path} holds weights for {record.get('solver')}: give a checkpoint of {solvers[0]}"
         )
     fields = vars(learner.Config())
-    config = {key: value for key, value in record.get("config", {}).items() if key in fields}
+    recorded = {**learner.unrecorded, **record.get("config", {})}
+    config = {key: value for key, value in recorded.items() if key in fields}
     with torch.random.fork_rng(devices=[]):
         model = learner(learner.Config(**config))
     if missing := set(model.weights()) - set(adopt(model, weights)):

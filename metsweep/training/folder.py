@@ -46,6 +46,14 @@ def save_state(
     write_tensors(out / STATE, tensors, {"plan": plan, "state": asdict(state)})
 
 
+def unrecorded(out: Path, learner: type[Learner]) -> dict[str, Any]:
+    """The options that a run in `out` is too old to record, with the values that it has."""
+    if not (out / STATE).exists():
+        return {}
+    config = read_tensors(out / STATE)[1].get("plan", {}).get("config", {})
+    return {key: value for key, value in learner.unrecorded.items() if key not in config}
+
+
 def resume(out: Path, model: Learner, optimiser: torch.optim.AdamW, plan: Record) -> State:
     """Restore the run in `out`, which must have the same plan, or else start one."""
     if not (out / STATE).exists():

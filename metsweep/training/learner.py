@@ -19,6 +19,8 @@ class Learner(nn.Module):
 
     Config: ClassVar[type]
     presets: ClassVar[Mapping[str, Preset]] = PRESETS
+    unrecorded: ClassVar[Mapping[str, Any]] = {}
+    """For each field that `Config` has gained, the value that a record without it stands for."""
 
     def __init__(self, config: Any) -> None:
         super().__init__()

@@ -50,7 +50,8 @@ def train(
     """
     out, weights = Path(out), weigh(conditions)
     name, learner = find_learner(solver)
-    config, settings = configure(learner, preset, options or {})
+    kept = folder.unrecorded(out, learner)
+    config, settings = configure(learner, preset, {**kept, **(options or {})})
     check_device(device)
     if not 0 <= seed < 2**31 or (workers or 0) < 0:
         raise InputError(f"give a seed from 0 to {2**31 - 1:,}, and 0 or more workers")
@@ -59,7 +60,7 @@ def train(
     plan = {
         "solver": name,
         "preset": preset,
-        "config": asdict(config),
+        "config": {k: v for k, v in asdict(config).items() if (k, v) not in kept.items()},
         "settings": asdict(settings),
         "seed": seed,
         "data": describe_data([*pictures, *held_out]),

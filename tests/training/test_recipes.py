@@ -7,7 +7,7 @@ from jigsync_ref.content_only import ContentOnly
 from jigsync_ref.solver import JigSync
 from metsweep import Condition, make_puzzle
 from metsweep.scoring.metrics import check_solution
-from metsweep.training.checkpoint import read_tensors
+from metsweep.training.checkpoint import read_tensors, write_tensors
 from metsweep.training.train import train
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_baselines.seamfit.model import SeamfitConfig, SeamfitModel
@@ -79,3 +79,19 @@ def test_training_on_pixels_leaves_the_gauge_as_it_began(pictures, tmp_path):
     for name, first in SeamfitModel(SeamfitConfig(**record["config"])).gauge.named_parameters():
         last = weights[f"gauge.{name}"]
         assert torch.equal(last, first.to(last.dtype)), name
+
+
+def test_a_run_from_before_the_probe_resumes_and_its_checkpoint_opens(pictures, photo, tmp_path):
+    def run(**more):
+        given = {"sources": [pictures], "preset": "pixels", "conditions": [Condition(2)]}
+        return train("content-only", tmp_path, options=NARROW | more, **given)
+
+    weights = read_tensors(run(probe=False))[0]
+    tensors, record = read_tensors(tmp_path / "state.safetensors")
+    del record["plan"]["config"]["probe"]
+    write_tensors(tmp_path / "state.safetensors", tensors, record)
+    for _ in range(2):
+        again, record = read_tensors(path := run())
+        assert "probe" not in record["config"] and again.keys() == weights.keys()
+    model = ContentOnly(checkpoint=path).model_for(make_puzzle(photo, Condition(2))[0])
+    assert model.unary.probe is None

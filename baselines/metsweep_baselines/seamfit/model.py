@@ -44,7 +44,7 @@ class SeamfitModel(EncoderModel):
         self.context = Context(config.width, config.layers)
         self.seams = SeamHead(config.width)
         self.second_look = SecondLook(config.width)
-        self.pose = PoseHead(config.width, config.dropout)
+        self.pose = PoseHead(config.width, config.dropout, probe=config.probe)
         self.gauge = GaugeHead()
         self.register_buffer("sharpness", torch.ones(2))
         self.register_buffer("energy_weights", torch.tensor([1.0, 0.5]))
@@ -53,6 +53,7 @@ class SeamfitModel(EncoderModel):
 
     def forward(self, inputs: Inputs) -> tuple[Seams, Seams, Tensor]:
         """The seams at first sight and after the second look, and the poses."""
+        inputs = self.with_features(inputs)
         encoded = self.context(self.encode(inputs), inputs)
         first = self.seams(encoded, inputs)
         sides = encoded.sides.flatten(1, 2)
@@ -79,7 +80,9 @@ class SeamfitModel(EncoderModel):
 
     def prepare(self, batch: Examples) -> Examples:
         batch = super().prepare(batch)
-        return batch._replace(extra=self._true_pictures(batch)) if self.backbone.frozen else batch
+        if self.backbone.silent or not self.backbone.frozen:
+            return batch
+        return batch._replace(extra=self._true_pictures(batch))
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
         first, second, poses = self(batch.inputs)
