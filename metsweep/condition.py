@@ -1,6 +1,7 @@
 """A point on the five axes, and the limits within which puzzles are made."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
@@ -99,6 +100,16 @@ class Condition:
         """Text that is equal only for equal conditions, such as `3x3-s16-e0.1-p0.1-rot`."""
         levels = f"s{self.shape:.12g}-e{self.erosion:.12g}-p{self.photometry:.12g}"
         return f"{self.rows}x{self.cols}-{levels}-{'rot' if self.rotated else 'up'}"
+
+
+def choose_conditions(known: Sequence[Condition], words: Sequence[str]) -> list[Condition]:
+    """Those with these names or keys, or in the `core`. No word at all chooses every one."""
+    names = {each: {each.name, each.key, *["core"] * each.core} for each in known}
+    for word in words:
+        if not any(word in own for own in names.values()):
+            offered = ", ".join(repr(each.name or each.key) for each in known)
+            raise InputError(f"the corpus has no condition {word!r}: choose from {offered}")
+    return [each for each in known if not words or names[each].intersection(words)]
 
 
 def _level(axis: str, value: object) -> float:

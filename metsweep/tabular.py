@@ -1,4 +1,4 @@
-"""The one reader of CSV files that people write, in the forms that spreadsheets save."""
+"""CSV files: reading them in the forms that spreadsheets save, and writing them safely."""
 
 import csv
 import re
@@ -34,6 +34,17 @@ def read_table(path: Path | str, *, key: str | None = None) -> pd.DataFrame:
         raise InputError(f"{path} cannot be read ({error.strerror}): check the path") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from None
+
+
+def defused(text: str) -> str:
+    """An apostrophe goes before what a spreadsheet would take for a formula."""
+    return "'" + text if text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def as_spreadsheet(table: pd.DataFrame) -> str:
+    """CSV in which text stays text."""
+    safe = table.map(lambda cell: defused(cell) if isinstance(cell, str) else cell)
+    return safe.to_csv(index=False, lineterminator="\n")
 
 
 def _read(path: Path, file: TextIO, key: str | None) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from keyword import iskeyword
 
 import typer
 
@@ -17,6 +18,7 @@ COMMANDS = (
     "leaderboard",
     "table",
     "compare",
+    "submit",
     "show",
     "solve",
     "solvers",
@@ -24,6 +26,7 @@ COMMANDS = (
     "validate",
     "audit",
     "download",
+    "import",
     "export",
     "train",
 )
@@ -56,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     # Importing only the command that was asked for keeps start-up short.
     for name in set(arguments[:1]) & set(COMMANDS) or COMMANDS:
-        app.command(name)(import_module(f"metsweep.cli.{name}").command)
+        app.command(name)(import_module(f"metsweep.cli.{name}{'_' * iskeyword(name)}").command)
     try:
         app(arguments, prog_name="metsweep")
     except (InputError, OSError) as error:

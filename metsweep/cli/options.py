@@ -1,5 +1,6 @@
 """Options that several commands share. Each defaults to None, but `Device` to "cpu"."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,18 @@ import typer
 
 from metsweep.errors import InputError
 from metsweep.executors import Shard, parse_shard
+
+Words = list[str] | None
+
+
+def split(given: Words, known: Collection[str] = ()) -> list[str]:
+    """The words of a repeated option, split at commas unless they are a `known` name as a whole."""
+    words = [
+        word if word in known else word.strip()
+        for text in given or ()
+        for word in ([text] if text in known else text.split(","))
+    ]
+    return list(dict.fromkeys(filter(None, words)))
 
 
 def _shard(text: str) -> Shard:
@@ -32,6 +45,9 @@ ShardOption = Annotated[
         parser=_shard,
         help="Do share I of N, for job arrays. All N jobs use the same --out.",
     ),
+]
+Conditions = Annotated[
+    Words, typer.Option("--conditions", metavar="A,B", help="Only these: names, keys or core.")
 ]
 Checkpoint = Annotated[
     Path | None, typer.Option("--checkpoint", metavar="FILE", help="Weights for the solver.")

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from metsweep.condition import Condition, container_side
-from metsweep.corpus.digests import puzzle_digest, tally_answers
+from metsweep.corpus.digests import Tally, puzzle_digest, tally_answers
 from metsweep.corpus.encode import encode
 from metsweep.corpus.folder import Claim
 from metsweep.corpus.info import Info, ShardInfo, SkippedInfo
@@ -79,23 +80,31 @@ def _build(task: Task) -> None:
                 else:
                     answers += found
                     scales.append(max(answer["scale"] for answer in found))
-        tallies = tally_answers(answers)
-        digest, sha256 = tallies["puzzles_digest"].digest(), file_sha256(partial)
-        shard = ShardInfo(file=file, puzzles=len(answers), digest=digest, sha256=sha256)
+        shard = describe_shard(file, partial, answers)
         _check_repair(task, shard, skipped)
         task.claim.confirm()
     if not answers:
         path.unlink()
     if task.needs_answers:
-        part = Part(
-            shard=shard,
-            totals={key: f"{tally.total:x}" for key, tally in tallies.items()},
-            conditions=Counter(answer["condition"] for answer in answers),
-            scales=scales,
-            skipped=skipped,
-            libraries=libraries(),
-        )
-        write_part(task.claim.part(file), part, answers)
+        write_part(task.claim.part(file), describe_part(shard, answers, scales, skipped), answers)
+
+
+def describe_shard(file: str, written: Path, answers: Sequence[Answer]) -> ShardInfo:
+    digest = Tally(answer["digest"] for answer in answers).digest()
+    return ShardInfo(file=file, puzzles=len(answers), digest=digest, sha256=file_sha256(written))
+
+
+def describe_part(
+    shard: ShardInfo, answers: Sequence[Answer], scales: list[float], skipped: list[SkippedInfo]
+) -> Part:
+    return Part(
+        shard=shard,
+        totals={key: f"{tally.total:x}" for key, tally in tally_answers(answers).items()},
+        conditions=Counter(answer["condition"] for answer in answers),
+        scales=scales,
+        skipped=skipped,
+        libraries=libraries(),
+    )
 
 
 def _check_repair(task: Task, shard: ShardInfo, skipped: list[SkippedInfo]) -> None:
@@ -125,11 +134,11 @@ def _cut(
         provenance = {"scale": canvas.scale, "flat_share": canvas.flat_share, "seed": str(seed)}
         for condition in on_grid:
             name = puzzle_id(picture.image_id, condition, seed=seed, pitch=pitch)
-            answer = _store(name, condition, pitch, *next(puzzles), append)
+            answer = store_puzzle(name, condition, pitch, *next(puzzles), append)
             yield answer | provenance | _credits(picture)
 
 
-def _store(
+def store_puzzle(
     name: str,
     condition: Condition,
     pitch: int,
@@ -137,6 +146,7 @@ def _store(
     truth: Truth,
     append: Callable[[Row], None],
 ) -> Answer:
+    """Append a puzzle to a shard, and return its answer."""
     files = [encode(fragment) for fragment in fragments]
     row = Row(name, condition.key, condition.rows, condition.cols, pitch, condition.rotated, files)
     append(row)

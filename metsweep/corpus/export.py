@@ -24,11 +24,7 @@ PUBLIC_KEYS = {
 def export_public(corpus: Corpus, out: Path) -> Corpus:
     """Write the puzzles and their description to `out`, with no answer, seed or file name."""
     info, out = corpus.info, out.absolute()
-    if not info.blind:
-        logger.warning(
-            f"{corpus.path} is not blind: whoever has its pictures and guesses its seed can "
-            "generate the answers. For a challenge, generate with --blind"
-        )
+    warn_unless_blind(corpus)
     with explaining_full_disk(out), start_job(out, f"public {info.digest}", seed=0) as job:
         missing = (shard.file for shard in info.shards if not job.claim.shard(shard.file).exists())
         originals = (corpus.path / PUZZLES / file for file in missing)
@@ -44,6 +40,14 @@ def export_public(corpus: Corpus, out: Path) -> Corpus:
             write_info(out, Info(**public, shards=shards))
             job.tidy()
     return Corpus(out)
+
+
+def warn_unless_blind(corpus: Corpus) -> None:
+    if not corpus.info.blind and corpus.info.protocol is not None:
+        logger.warning(
+            f"{corpus.path} is not blind: whoever has its pictures and guesses its seed can "
+            "generate the answers. For a challenge, generate with --blind"
+        )
 
 
 def _export_shard(corpus: Corpus, shard: ShardInfo, target: Path) -> ShardInfo:

@@ -48,9 +48,16 @@ class _Sums:
 
 
 def finish(
-    claim: Claim, files: list[str], source: Source, suite: Suite, *, pitch: int, blind: bool
+    claim: Claim,
+    files: list[str],
+    source: Source,
+    suite: Suite,
+    *,
+    pitch: int,
+    blind: bool,
+    protocol: int | None = PROTOCOL_VERSION,
 ) -> None:
-    """Complete a corpus whose shards are all made."""
+    """Complete a corpus whose shards are all made. An imported one has no `protocol`."""
     sums = _Sums()
     for file in files:
         sums.add(read_part(claim.part(file))[0])
@@ -75,7 +82,7 @@ def finish(
     ]
     info = Info(
         format=FORMAT,
-        protocol=PROTOCOL_VERSION,
+        protocol=protocol,
         suite=suite.name,
         source=None if blind else source.name.encode(errors="replace").decode(),
         split=None if blind else source.split,

@@ -1,6 +1,6 @@
 """The predictions table, one row per fragment: reading it and checking its form."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from os import PathLike
@@ -48,10 +48,10 @@ def read_predictions(path: str | PathLike[str]) -> Predictions:
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
     table = _read_parquet(path) if is_parquet else read_table(path, key="puzzle_id")
     run = read_run(path) if is_parquet else None
-    _check_columns(list(table.columns), path)
+    check_columns(list(table.columns), path)
     if "turns" not in table:
         table["turns"] = 0
-    numbers = {name: _whole_numbers(table, name, path) for name in COLUMNS[1:]}
+    numbers = {name: whole_numbers(table, name, path) for name in COLUMNS[1:]}
     ids = table["puzzle_id"].astype("string").fillna("").array
     tidy = pd.DataFrame({"puzzle_id": ids, **numbers}, copy=False)
     return Predictions(tidy, run.declined if run else (), str(path))
@@ -72,9 +72,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return pd.DataFrame(table.to_pandas(ignore_metadata=True))
 
 
-def _check_columns(found: list[str], path: Path) -> None:
-    others = [name for name in found if name not in COLUMNS]
-    for name in COLUMNS:
+def check_columns(found: list[str], path: Path, wanted: Sequence[str] = COLUMNS) -> None:
+    """Refuse a table that lacks a column. The last, `turns`, may be left out but not misnamed."""
+    others = [name for name in found if name not in wanted]
+    for name in wanted:
         if found.count(name) > 1:
             raise InputError(f"{path} has two columns named {name}: remove one")
         if name in found:
@@ -88,12 +89,13 @@ def _check_columns(found: list[str], path: Path) -> None:
                 continue
         remedy = f"rename {near[0]!r} if that is it" if near else f"it has {', '.join(found)}"
         raise InputError(
-            f"{path} has no column {name}: {remedy}. Predictions have the columns "
-            "puzzle_id, fragment, row, col and, optionally, turns"
+            f"{path} has no column {name}: {remedy}. The columns are "
+            f"{', '.join(wanted[:-1])} and, optionally, turns"
         )
 
 
-def _whole_numbers(table: pd.DataFrame, name: str, path: Path) -> Ints:
+def whole_numbers(table: pd.DataFrame, name: str, path: Path, *, key: str = "puzzle_id") -> Ints:
+    """A column as spreadsheets write it. A message names the row by its `key`."""
     column = table[name]
     if column.dtype.kind in "iu":
         return column.to_numpy(np.int64)
@@ -106,8 +108,7 @@ def _whole_numbers(table: pd.DataFrame, name: str, path: Path) -> Ints:
         first = int(whole[codes].argmin())
         value = column.iloc[first]
         found = "an empty cell" if pd.isna(value) or value == "" else repr(str(value))
-        raise InputError(
-            f"{path}: puzzle {table['puzzle_id'].iloc[first]!r} has {found} under {name}: give a "
-            "whole number, or leave out all the rows of a puzzle that has no answer"
-        )
+        row = f"{key.removesuffix('_id')} {table[key].iloc[first]!r}"
+        other = ", or leave out all the rows of a puzzle that has no answer" * (key == "puzzle_id")
+        raise InputError(f"{path}: {row} has {found} under {name}: give a whole number{other}")
     return np.asarray(numbers.astype(np.int64)[codes])

@@ -34,7 +34,7 @@ def list_files(path: Path) -> list[tuple[Entry, str]]:
     if not path.is_dir():
         return [(Entry(_text(path.name)), str(path.absolute()))]
     folder = path.resolve()
-    found = {_name(file, folder): str(file) for file in picture_files(folder)}
+    found = named_pictures(folder)
     index = min(folder.glob("[iI][nN][dD][eE][xX].[cC][sS][vV]"), default=None)
     listed = sorted(_indexed(index, found) if index else (), key=lambda pair: pair[0].file)
     for entry, _ in listed:
@@ -42,20 +42,31 @@ def list_files(path: Path) -> list[tuple[Entry, str]]:
     return listed + [(Entry(name), file) for name, file in found.items()]
 
 
+def named_pictures(folder: Path) -> dict[str, str]:
+    """The path of each picture, by its name within the folder."""
+    return {_name(file, folder): str(file) for file in picture_files(folder)}
+
+
+def locate(table: Path, row: int, given: str, found: dict[str, str]) -> tuple[str, str]:
+    """The name and path of a file that a table names. It must lie in the table's folder."""
+    folder = table.parent
+    path = Path(os.path.normpath(folder / given.replace("\\", "/")))
+    foreign = PureWindowsPath(given).drive and not Path(given).is_absolute()
+    if not path.is_relative_to(folder):
+        path = Path(os.path.realpath(path))  # it may reach the folder through a link
+    name = _name(path, folder)
+    file = found.get(name, str(path))
+    if foreign or not Path(os.path.realpath(file)).is_relative_to(folder):
+        raise InputError(
+            f"{table}, row {row}: {given!r} leads out of the folder. "
+            "Copy the picture into the folder, and give its path from there"
+        )
+    return name, file
+
+
 def _indexed(index: Path, found: dict[str, str]) -> Iterator[tuple[Entry, str]]:
-    folder = index.parent
     for row, entry in read_index(index).items():
-        path = Path(os.path.normpath(folder / entry.file.replace("\\", "/")))
-        foreign = PureWindowsPath(entry.file).drive and not Path(entry.file).is_absolute()
-        if not path.is_relative_to(folder):
-            path = Path(os.path.realpath(path))  # it may reach the folder through a link
-        name = _name(path, folder)
-        file = found.get(name, str(path))
-        if foreign or not Path(os.path.realpath(file)).is_relative_to(folder):
-            raise InputError(
-                f"{index}, row {row}: {entry.file!r} leads out of the folder. "
-                "Copy the picture into the folder, and give its path from there"
-            )
+        name, file = locate(index, row, entry.file, found)
         yield replace(entry, file=name), file
 
 

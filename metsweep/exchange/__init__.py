@@ -1,0 +1,1 @@
+"""Other benchmarks' files as a corpus, and a corpus as files that other tools read."""

@@ -1,0 +1,80 @@
+"""JPwLEG's files: shuffled mosaics, and one-hot labels that skip the centre tile."""
+
+import logging
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metsweep.errors import InputError
+from metsweep.exchange.given import Benchmark, Given, upright_truth
+
+logger = logging.getLogger(__name__)
+
+_GRIDS = {8: 3, 24: 5}
+
+
+def read_jpwleg(path: str | PathLike[str], split: str = "test") -> Benchmark:
+    """`path` is a file such as `test_img_48gap_33.npy`, or the folder that holds it."""
+    path, prefix = Path(path), "valid" if split == "val" else split
+    found = [path] if path.is_file() else sorted(path.glob(f"{prefix}_img_*.npy"))
+    if not found or "_img_" not in found[0].name:
+        raise InputError(f"{path} has no {prefix}_img_*.npy: give its folder, or another --split")
+    pairs = [(each, each.with_name(each.name.replace("_img_", "_label_"))) for each in found]
+    arrays = [_open(*pair) for pair in pairs]
+    logger.warning(
+        "JPwLEG leaves the centre tile in its place. It counts here like any other, so a solver "
+        "that knows this gets one fragment of each puzzle free"
+    )
+    mosaics, _, grid = arrays[0]
+    return Benchmark(
+        name="jpwleg",
+        split=found[0].name.partition("_")[0].replace("valid", "val"),
+        files=[file for pair in pairs for file in pair],
+        side=mosaics.shape[1] // grid,
+        count=sum(len(each[0]) for each in arrays),
+        puzzles=(given for a, b in zip(pairs, arrays, strict=True) for given in _read(*a, *b)),
+    )
+
+
+def _load(path: Path) -> NDArray[Any]:
+    if not path.is_file():
+        raise InputError(f"{path} is missing: put the labels beside the images")
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, "r"))  # type: ignore[no-untyped-call]
+    except (ValueError, EOFError):
+        raise InputError(
+            f"{path} is truncated, pickled or no .npy file: give a plain array of numbers"
+        ) from None
+
+
+def _open(images: Path, labels: Path) -> tuple[NDArray[Any], NDArray[Any], int]:
+    mosaics, places = _load(images), _load(labels)
+    grid = _GRIDS.get(places.shape[-1] if places.ndim == 3 else 0, 0)
+    if not grid or places.shape[1] != places.shape[2] or places.dtype.kind not in "biuf":
+        raise InputError(f"{labels} has shape {places.shape}: give (M, 8, 8) or (M, 24, 24)")
+    side = mosaics.shape[1] if mosaics.ndim == 4 else 0
+    if mosaics.shape != (len(places), side, side, 3) or side % grid or not mosaics.size:
+        raise InputError(
+            f"{images} has shape {mosaics.shape}: give {len(places):,} square RGB mosaics of "
+            f"{grid} x {grid} tiles, one for each label"
+        )
+    return mosaics, places, grid
+
+
+def _read(
+    images: Path, labels: Path, mosaics: NDArray[Any], places: NDArray[Any], grid: int
+) -> Iterator[Given]:
+    centre, side = grid**2 // 2, mosaics.shape[1] // grid
+    for number, (mosaic, hot) in enumerate(zip(mosaics, places, strict=True)):
+        if mosaic.dtype != np.uint8 and not np.isin(mosaic, np.arange(256)).all():
+            raise InputError(f"{images}, puzzle {number}: give whole numbers from 0 to 255")
+        tiles = mosaic.astype(np.uint8).reshape(grid, side, grid, side, 3).swapaxes(1, 2)
+        outer = np.where(np.count_nonzero(hot, axis=1) == 1, hot.argmax(axis=1), -1)
+        cells = np.insert(outer + (outer >= centre), centre, centre)
+        truth = upright_truth(cells, grid, f"{labels}, puzzle {number},")
+        fragments = tiles.reshape(-1, side, side, 3)
+        yield Given(f"{images.name}/{number}", f"JPwLEG-{grid}", fragments, truth)

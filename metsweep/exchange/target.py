@@ -1,0 +1,69 @@
+"""What every export shares: its folder, its puzzles and their credits."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from metsweep.condition import Condition
+from metsweep.corpus import Corpus
+from metsweep.corpus.export import warn_unless_blind
+from metsweep.errors import InputError
+from metsweep.files import write_text
+from metsweep.harness.output import check_folder
+from metsweep.harness.stored import Stored, read
+from metsweep.progress import progress
+from metsweep.puzzle import Puzzle
+
+logger = logging.getLogger(__name__)
+
+MARKER = "export.json"
+CREDITS = ("title", "artist", "licence", "url")
+
+
+class Export(Stored):
+    """`export.json`. A folder takes one export, so that a public one never lies beside answers."""
+
+    layout: str
+    public: bool
+    conditions: list[str]
+    task_digest: str
+    puzzles_digest: str
+
+
+@contextmanager
+def exporting(
+    corpus: Corpus, out: Path, layout: str, public: bool, conditions: Sequence[Condition]
+) -> Iterator[pd.DataFrame]:
+    """Claim `out`, and yield the rows of the corpus's index that go there."""
+    if public:
+        warn_unless_blind(corpus)
+    elif not corpus.has_answers:
+        raise InputError(f"{corpus.path} has no answers: export it with --public")
+    keys, info = [each.key for each in conditions], corpus.info
+    index = corpus.index[corpus.index["condition"].isin(keys)]
+    for name in index["puzzle_id"]:
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise InputError(f"{corpus.path} has a puzzle id {name!r} that no folder can be named")
+    digests = {"task_digest": info.task_digest, "puzzles_digest": info.puzzles_digest}
+    export = Export(layout=layout, public=public, conditions=keys, **digests)
+    remedy = "give --out a new or empty folder"
+    check_folder(out, MARKER, remedy)
+    if (out / MARKER).is_file() and read(Export, out / MARKER) != export:
+        raise InputError(f"{out} holds another export: {remedy}")
+    write_text(out / MARKER, export.model_dump_json(indent=1) + "\n")
+    yield index
+
+
+def each_puzzle(corpus: Corpus, ids: Sequence[str]) -> Iterator[tuple[str, Puzzle]]:
+    with progress("Exporting", len(ids)) as advance:
+        for pair in zip(ids, corpus.puzzles(ids), strict=True):
+            yield pair
+            advance(1)
+
+
+def split_of(corpus: Corpus) -> str:
+    return corpus.info.split if corpus.info.split in ("train", "val") else "test"
