@@ -17,6 +17,7 @@ class ContentOnly(LearnedSolver):
     """Each fragment's own turn and position, without context (JigSync's comparator)."""
 
     weights, accepts = WEIGHTS, ("content-only", "jigsync")
+    reimplementation = True
 
     def learner(self) -> type["UnaryModel"]:
         from jigsync_ref.unary import UnaryModel

@@ -19,6 +19,7 @@ class JigSync(LearnedSolver):
     """Synchronised relative poses, anchored by a unary head (Pahari et al. 2026)."""
 
     weights, accepts = WEIGHTS, ("jigsync",)
+    reimplementation = True
     max_fragments: ClassVar[int] = 512
 
     def __init__(

@@ -30,6 +30,9 @@ class Fork:
     def ended(self) -> bool:
         return self._original.connection.poll()
 
+    def memory(self) -> int:
+        return self._group.memory()
+
     def stop(self, *, grace: float = 0) -> int:
         """Hang up, allow `grace` seconds to exit, then kill. Returns the exit code."""
         self.connection.close()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from metsweep.training.learner import Learner
 
 ENCODER_VARIABLE = "METSWEEP_ENCODER"
+FEATURES_VARIABLE = "METSWEEP_FEATURES"
 
 
 def require_torch(what: str) -> None:
@@ -36,7 +37,7 @@ def check_device(device: str) -> None:
 
 def feature_folder() -> Path | None:
     """Where frozen features are cached, if `$METSWEEP_FEATURES` says."""
-    folder = os.environ.get("METSWEEP_FEATURES")
+    folder = os.environ.get(FEATURES_VARIABLE)
     return Path(folder).expanduser() if folder else None
 
 
@@ -56,6 +57,11 @@ class LearnedSolver:
         require_torch(self.accepts[0])
         self.checkpoint = Path(checkpoint or self.weights)
         self._model: Any = None
+
+    @property
+    def timed(self) -> bool:
+        """Whether its times are true ones. Cached features would flatter it."""
+        return feature_folder() is None
 
     def learner(self) -> type["Learner"]:
         """Import the model's class."""

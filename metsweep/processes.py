@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 import cloudpickle
+import psutil
 
 ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
@@ -53,6 +54,14 @@ class Group:
         )
         self.id = self._leader.pid
 
+    def memory(self) -> int:
+        """The bytes that its members have in RAM. What several share counts for each."""
+        total = 0
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                total += psutil.Process(pid).memory_info().rss if os.getpgid(pid) == self.id else 0
+        return total
+
     def kill(self) -> None:
         if self._leader.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
@@ -79,6 +88,9 @@ class Child:
     @property
     def ended(self) -> bool:
         return self._process.poll() is not None
+
+    def memory(self) -> int:
+        return self._group.memory()
 
     def stop(self, *, grace: float = 0) -> int:
         """Hang up, allow `grace` seconds to exit, then kill. Returns the exit code."""

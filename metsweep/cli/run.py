@@ -1,5 +1,6 @@
 """`metsweep run`"""
 
+import math
 import sys
 from functools import partial
 from pathlib import Path
@@ -7,10 +8,20 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from metsweep.cli.options import Checkpoint, Device, Scheduler, ShardOption, SolverOptions, Workers
+from metsweep.cli.options import (
+    Checkpoint,
+    Conditions,
+    Device,
+    Scheduler,
+    ShardOption,
+    SolverOptions,
+    Workers,
+    split,
+)
 from metsweep.corpus import Corpus
 from metsweep.errors import InputError
 from metsweep.executors import Shard
+from metsweep.harness.command import ADDRESS, default_label
 from metsweep.harness.runner import Report, run_solvers
 from metsweep.harness.spec import SolverSpec, parse_options
 from metsweep.harness.trial import TIMEOUT, open_workers
@@ -21,10 +32,10 @@ def command(
     solver: Annotated[
         list[str],
         Option(metavar="NAME", help="A name, package.module:Class or file.py:Class. Repeatable."),
-    ],
+    ] = [],  # noqa: B006
     out: Annotated[
         Path, Option(metavar="RESULTS", help="A new folder, or one with results for this corpus.")
-    ],
+    ] = Path("results"),
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="For each puzzle; inf for no limit.")
     ] = TIMEOUT,
@@ -46,14 +57,27 @@ def command(
     workers: Workers = None,
     scheduler: Scheduler = None,
     shard: ShardOption = None,
+    program: Annotated[
+        str | None,
+        Option("--command", metavar="TEXT", help="A program, to be given FOLDER and PREDICTIONS."),
+    ] = None,
+    memory: Annotated[
+        float, Option(metavar="GB", help="For each of the solver's processes, with its children.")
+    ] = math.inf,
+    conditions: Conditions = None,
 ) -> None:
     """Run solvers on a corpus. Repeat the command to resume.
 
     With --device cuda, the default is one worker for each GPU.
     """
+    if bool(solver) == (program is not None):
+        raise InputError("say what to run: give either --solver or --command")
     if name is not None and len(solver) > 1:
         raise InputError("--name labels one solver: run the others in a command of their own")
     options = parse_options(option or [])
+    if program is not None:
+        solver, name = [ADDRESS], default_label(program) if name is None else name
+        options["command"] = program
     specs = [SolverSpec(each, name, options, checkpoint, solver_seed) for each in solver]
     puzzles = Corpus(corpus)
     with open_workers(workers, scheduler, device) as executor:
@@ -64,6 +88,8 @@ def command(
             executor=executor,
             device=device,
             timeout=timeout,
+            memory=memory,
+            conditions=split(conditions, [each.name for each in puzzles.conditions]),
             retry_failed=retry_failed,
             keep_going=keep_going,
             shard=shard,

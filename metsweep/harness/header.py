@@ -31,6 +31,8 @@ def make_header(spec: SolverSpec, target: Target, profile: Profile, bench: Bench
     circumstances = {
         "checkpoint": None if spec.checkpoint is None else Path(spec.checkpoint).name,
         "timeout": bench.timeout if math.isfinite(bench.timeout) else None,
+        "memory": bench.memory if math.isfinite(bench.memory) else None,
+        "timed": profile.timed,
         "workers": bench.executor.workers,
         "stateless": profile.stateless,
         "hardware": profile.hardware,
@@ -47,14 +49,19 @@ def make_header(spec: SolverSpec, target: Target, profile: Profile, bench: Bench
         diagnostic=profile.diagnostic,
         handles_rotation=profile.handles_rotation,
         provenance=inputs | circumstances,
+        reimplementation=profile.reimplementation,
     )
 
 
 def resumed(old: Header, new: Header) -> Header:
-    """The first command's record, with the longest timeout that any puzzle has been allowed."""
-    timeouts = [each.provenance["timeout"] for each in (old, new)]
-    longest = None if None in timeouts else max(timeouts)
-    return old.model_copy(update={"provenance": old.provenance | {"timeout": longest}})
+    """The first command's record, with the widest limits that any puzzle has been allowed."""
+    widest: dict[str, object] = {}
+    for name in old.provenance.keys() & {"timeout", "memory"}:
+        limits = [each.provenance[name] for each in (old, new)]
+        widest[name] = None if None in limits else max(limits)
+    if not new.provenance.get("timed", True):
+        widest["timed"] = False
+    return old.model_copy(update={"provenance": old.provenance | widest})
 
 
 def other_settings(old: Header, new: Header) -> list[str]:

@@ -1,6 +1,7 @@
 """The process in which a solver lives. It is given puzzles, and never the corpus."""
 
 import gc
+import math
 import os
 import random
 import sys
@@ -40,6 +41,8 @@ class Loading:
     grids: Sequence[Grid]
     known: Mapping[Path, str] | None = None
     folder: Path = field(default_factory=Path.cwd)
+    memory: float = math.inf
+    """The limit in GB."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Profile:
     files: Mapping[Path, str]
     libraries: frozenset[str]
     hardware: str
+    reimplementation: bool = False
+    timed: bool = True
 
     @property
     def tied(self) -> bool:
@@ -125,6 +130,8 @@ def _load(loading: Loading) -> tuple[Any, Profile]:
         files={path: content_digest(path) for path in files},
         libraries=frozenset(libraries),
         hardware=describe_hardware(loading.device),
+        reimplementation=bool(getattr(solver, "reimplementation", False)),
+        timed=bool(getattr(solver, "timed", True)),
         forks=loading.device == "cpu" and can_fork(),
     )
 

@@ -1,5 +1,6 @@
 """A worker's handle on a solver's process: it keeps time, and keeps conditions apart."""
 
+import math
 import signal
 import time
 from collections.abc import Iterator
@@ -104,10 +105,20 @@ class Hosted:
                     raise SolverError("its run was abandoned")
                 if time.monotonic() > deadline:
                     return _late(timeout)
-            return receive(process.connection)
+                if greedy := self._too_large(process):
+                    return greedy
+            return self._too_large(process) or receive(process.connection)
         code = self._stop(grace=EXIT_SECONDS)
         cause = f"its process {describe_exit(code)}"
         return Failure(cause, cause, killed=-code in (signal.SIGKILL, signal.SIGTERM))
+
+    def _too_large(self, process: Child | Fork) -> Failure | None:
+        limit = self.loading.memory
+        if limit == math.inf or process.memory() <= limit * 1e9:
+            return None
+        self._stop()
+        cause = f"used over {limit:g} GB of memory"
+        return Failure(cause, cause)
 
     def _stop(self, *, grace: float = 0) -> int:
         """End the process that is being given puzzles, if any, and return its exit code."""

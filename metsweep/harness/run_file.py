@@ -37,6 +37,7 @@ class Header(Stored):
     diagnostic: bool
     handles_rotation: bool
     provenance: dict[str, Any]
+    reimplementation: bool = False
 
 
 class Run(Header):
@@ -51,9 +52,10 @@ class Run(Header):
         return self._read(COLUMNS)
 
     def seconds(self) -> "pd.Series[float]":
-        """The time taken by each solved puzzle, indexed by its id."""
+        """The time taken by each solved puzzle, indexed by its id. NaN if it was not timed."""
         table = self._read(["puzzle_id", "seconds"]).drop_duplicates("puzzle_id")
-        return table.set_index("puzzle_id")["seconds"]
+        seconds = table.set_index("puzzle_id")["seconds"]
+        return seconds if self.provenance.get("timed", True) else seconds * np.nan
 
     def outcomes(self) -> dict[str, Outcome]:
         """What `write_run` was given."""

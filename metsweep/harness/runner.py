@@ -1,12 +1,14 @@
 """Running solvers on a corpus into a results folder. The same call again resumes."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from metsweep.condition import choose_conditions
 from metsweep.corpus import Corpus
 from metsweep.errors import InputError
 from metsweep.executors import Executor, Shard
@@ -55,6 +57,8 @@ def run_solvers(
     executor: Executor | None = None,
     device: str = "cpu",
     timeout: float = TIMEOUT,
+    memory: float = math.inf,
+    conditions: Sequence[str] = (),
     retry_failed: bool = False,
     keep_going: bool = False,
     shard: Shard | None = None,
@@ -62,22 +66,25 @@ def run_solvers(
 ) -> list[Report]:
     """Do what `metsweep run` does. By default there is a worker for every core, or every GPU.
 
+    `memory` is in GB. `conditions` are names, keys or `core`; any others count as declined.
+
     A solver that cannot be loaded, or that fails its first five puzzles, gets a report with an
     `error` and the others go on. Any other mistake is an `InputError`.
     """
     out = Path(out)
     entries = _entries(solvers, out)
+    chosen = {each.key for each in choose_conditions(corpus.conditions, conditions)}
     check_results(out, corpus)
     for entry in entries:
         check_folder(entry.folder, HEADER, "give another --name or --out")
     reports = []
     with (
         nullcontext(executor) if executor else open_workers(None, None, device) as workers,
-        closing(Bench(corpus, workers, device, timeout)) as bench,
+        closing(Bench(corpus, workers, device, timeout, memory=memory)) as bench,
     ):
         for entry in entries:
             try:
-                report = _run(entry, bench, shard or Shard(0, 1), retry_failed, keep_going)
+                report = _run(entry, bench, chosen, shard or Shard(0, 1), retry_failed, keep_going)
             except SolverError as error:
                 report = Report(entry.label, error=str(error))
             on_report(report)
@@ -100,18 +107,28 @@ def _entries(solvers: Sequence[str | SolverSpec], out: Path) -> list[_Entry]:
     return list(entries.values())
 
 
-def _run(entry: _Entry, bench: Bench, shard: Shard, retry_failed: bool, keep_going: bool) -> Report:
+def _run(
+    entry: _Entry,
+    bench: Bench,
+    chosen: Collection[str],
+    shard: Shard,
+    retry_failed: bool,
+    keep_going: bool,
+) -> Report:
     spec = entry.spec
     trial = Trial(bench, partial(spec.construct, entry.target), spec)
     open_results(entry.folder.parent, bench.corpus)
     journal = Journal(entry.folder, make_header(spec, entry.target, trial.profile, bench))
     saved = journal.outcomes()
     solved = {name for name, outcome in saved.items() if not outcome.failure}
-    opening = [] if keep_going or journal.finished else plan.opening(trial.batches)
+    wanted = [batch for batch in trial.batches if batch.condition in chosen]
+    # What an earlier command completed stays, though this one did not ask for it.
+    passed = {batch.condition for batch in plan.without(trial.batches, saved)}.difference(chosen)
+    opening = [] if keep_going or journal.finished else plan.opening(wanted)
     # A run that was stopped, or never got past its opening, has had no fair try at anything.
     retry = retry_failed or (bool(opening) and solved.isdisjoint(opening))
-    mine = plan.share(trial.batches, shard, contiguous=bench.device == "cuda")
+    mine = plan.share(wanted, shard, contiguous=bench.device == "cuda")
     batches = plan.without(mine, solved if retry else saved)
     trial.solve(batches, journal.save, label=entry.label, opening=opening)
-    run = journal.finish(bench.corpus.index, trial.declined)
+    run = journal.finish(bench.corpus.index, trial.declined | passed)
     return Report(entry.label, run, sum(len(batch.ids) for batch in batches))

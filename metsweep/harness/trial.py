@@ -1,6 +1,7 @@
 """Driving solvers through a corpus. `run` and `evaluate` differ only in what they keep."""
 
 import logging
+import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -42,12 +43,15 @@ class Bench:
     device: str
     timeout: float
     command: str = field(default_factory=lambda: secrets.token_hex(8))
+    memory: float = math.inf
 
     def __post_init__(self) -> None:
         if self.device not in DEVICES:
             raise InputError(f"the device is {self.device!r}: choose {' or '.join(DEVICES)}")
         if not self.timeout > 0:
             raise InputError(f"the timeout is {self.timeout:g}: give seconds above 0, or inf")
+        if not self.memory > 0:
+            raise InputError(f"the memory limit is {self.memory:g}: give GB above 0, or inf")
 
     def close(self) -> None:
         release(self.command)
@@ -66,7 +70,9 @@ class Trial:
     def __init__(self, bench: Bench, construct: Callable[[], object], spec: SolverSpec) -> None:
         corpus, self._executor = bench.corpus, bench.executor
         grids = {each.key: (each.rows, each.cols, each.rotated) for each in corpus.conditions}
-        loading = Loading(construct, spec, bench.device, sorted({*grids.values()}))
+        loading = Loading(
+            construct, spec, bench.device, sorted({*grids.values()}), memory=bench.memory
+        )
         job = Job(Ticket(bench.command, secrets.token_hex(8)), loading, corpus, bench.timeout)
         [self.profile] = self._executor.map(job.inspect, [None])
         if self.profile.oracle and not corpus.has_answers:
