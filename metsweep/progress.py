@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
+
+hidden = ContextVar("hidden", default=False)
+"""Set in a thread whose bars would be drawn over another's."""
 
 
 @contextmanager
@@ -14,7 +18,10 @@ def progress(label: str, total: float, *, done: float = 0) -> Iterator[Callable[
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
-        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False
+        *columns,
+        console=console,
+        disable=hidden.get() or not console.is_terminal,
+        redirect_stdout=False,
     ) as bar:
         task = bar.add_task(escape(label), total=total, completed=int(done))
         yield lambda amount: bar.advance(task, amount)

@@ -1,6 +1,10 @@
 """`metsweep demo`"""
 
 import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +16,13 @@ from metsweep.cli.options import Workers
 from metsweep.corpus import Corpus
 from metsweep.corpus.write import generate
 from metsweep.errors import InputError
-from metsweep.executors import Executor, open_executor
+from metsweep.executors import Executor, Inline, open_executor
+from metsweep.executors.machine import usable_cores
 from metsweep.files import write_text
 from metsweep.harness.output import check_folder
-from metsweep.harness.runner import run_solvers
+from metsweep.harness.runner import Report, run_solvers
+from metsweep.learned import FEATURES_VARIABLE
+from metsweep.progress import hidden, progress
 from metsweep.protocol.suites import QUICK
 from metsweep.sources import open_source
 from metsweep_leaderboard.load import load_board
@@ -50,19 +57,14 @@ def command(
     results, sheet = out / "results", out / "puzzles.png"
     with open_executor(workers, None) as executor:
         corpus = _corpus(out / "corpus", executor)
-        ran = [name for name in UNTRAINED if _run(corpus, name, results, executor, needed=True)]
-        for name in LEARNED:
-            # What one of them lacks they all lack, and each try at a download takes time.
-            if not _run(corpus, name, results, executor, needed=False):
-                break
-            ran.append(name)
+    ran = _run_all(corpus, results, workers or usable_cores())
     board = load_board(results)
-    written = write_leaderboard(board, out / "site")
+    write_leaderboard(board, out / "site")
     shown = [name for name in _SHOWN if name in ran]
     conditions = ["centre", "gap-like 3", "fractured 5"]
     show(corpus.path, sheet, answers=[results], solvers=shown, conditions=conditions)
     print(leaderboard_text(board))
-    print(f"Puzzles and answers: {sheet}\nTables and plots: {written[0].parent}")
+    print(f"Puzzles and answers: {sheet}\nTables and plots: {out / 'site' / 'index.html'}")
 
 
 def _corpus(out: Path, executor: Executor) -> Corpus:
@@ -76,10 +78,42 @@ def _corpus(out: Path, executor: Executor) -> Corpus:
     return corpus
 
 
-def _run(corpus: Corpus, name: str, results: Path, executor: Executor, *, needed: bool) -> bool:
-    [report] = run_solvers(corpus, [name], results, executor=executor)
-    if report.error and needed:
-        raise InputError(f"{name}: {report.error}")
-    if report.error:
-        logger.warning("Left out %s: %s", ", ".join(LEARNED[LEARNED.index(name) :]), report.error)
-    return not report.error
+def _run_all(corpus: Corpus, results: Path, workers: int) -> list[str]:
+    """A solver to each core, since on so few puzzles loading one takes as long as running it.
+
+    The slowest goes first, and leaves its features for the other learned ones, which go last.
+    """
+    names, reports = [LEARNED[-1], *UNTRAINED, *LEARNED[:-1]], dict[str, Report]()
+
+    def run(name: str) -> None:
+        first = reports.get(names[0])
+        # What one learned solver lacks they all lack, and each try at a download takes time.
+        if name in LEARNED and first and first.error:
+            reports[name] = first
+        else:
+            [reports[name]] = run_solvers(corpus, [name], results, executor=Inline())
+
+    with (
+        _shared_features(results.parent / "feature-cache"),
+        progress("Running solvers", len(names)) as advance,
+        ThreadPoolExecutor(workers, initializer=hidden.set, initargs=(True,)) as pool,
+    ):
+        for _ in pool.map(run, names):
+            advance(1)
+    for name in UNTRAINED:
+        if reports[name].error:
+            raise InputError(f"{name}: {reports[name].error}")
+    if missing := [name for name in LEARNED if reports[name].error]:
+        logger.warning("Left out %s: %s", ", ".join(missing), reports[missing[-1]].error)
+    return [name for name in names if name not in missing]
+
+
+@contextmanager
+def _shared_features(folder: Path) -> Iterator[None]:
+    before = os.environ.get(FEATURES_VARIABLE)
+    os.environ[FEATURES_VARIABLE] = before or str(folder.absolute())
+    try:
+        yield
+    finally:
+        if not before:
+            del os.environ[FEATURES_VARIABLE]
