@@ -9,7 +9,9 @@ from typing import Any, Self
 import pandas as pd
 
 from metsweep.condition import Condition
+from metsweep.corpus import Corpus
 from metsweep.errors import InputError
+from metsweep.harness.results import Results
 from metsweep.scoring.intervals import paired_difference
 from metsweep_leaderboard.entry import Entry
 from metsweep_leaderboard.scope import CORE, OVERALL, Scope, scopes_of
@@ -42,6 +44,12 @@ class Board:
     stamp: Stamp
     conditions: tuple[Condition, ...]
     entries: tuple[Entry, ...]
+    rejected: Mapping[str, str] = field(default_factory=dict)
+    """Files that could not be scored, with the causes."""
+    imported: bool = False
+    """The corpus was cut by others, so its levels of damage are unknown."""
+    puzzles: Corpus | Results | None = None
+    """Where puzzles can be had, to draw them."""
     _standings: dict[str, dict[Entry, Figures]] = field(
         default_factory=dict, init=False, repr=False
     )

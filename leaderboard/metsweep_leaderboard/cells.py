@@ -1,10 +1,11 @@
 """How scores and solvers are spelt in tables, and the notes that explain the marks."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from metsweep_leaderboard.board import Board, Figures
-from metsweep_leaderboard.entry import Entry
+from metsweep_leaderboard.details import Training
+from metsweep_leaderboard.entry import Entry, Standing
 from metsweep_leaderboard.formats import Cell
 from metsweep_leaderboard.scope import Scope
 from metsweep_leaderboard.text import counted
@@ -12,6 +13,14 @@ from metsweep_leaderboard.text import counted
 NOTHING = "n/a"
 FEW_IMAGES = 30
 IGNORES_ROTATION = "† Ignores rotation."
+_MARKS: dict[str, Callable[[Entry], bool]] = {
+    IGNORES_ROTATION: lambda entry: not entry.handles_rotation,
+    "‡ A small re-implementation, not the authors' model.": lambda entry: entry.reimplementation,
+    "§ Trained on more than the official images, or not stated.": lambda entry: (
+        entry.details.training == Training.more if entry.details else entry.standing != Standing.own
+    ),
+    "¶ Self-reported.": lambda entry: entry.standing == Standing.claimed,
+}
 
 
 def intervals_note(board: Board, where: str = "In parentheses") -> str:
@@ -21,8 +30,13 @@ def intervals_note(board: Board, where: str = "In parentheses") -> str:
 
 def solver_name(entry: Entry) -> str:
     """The label, with its marks."""
-    marks = "" if entry.handles_rotation else " †"
-    return entry.label + marks + (" (diagnostic)" if entry.diagnostic else "")
+    marks = "".join(note[0] for note in mark_notes([entry]))
+    return entry.label + f" {marks}" * bool(marks) + " (diagnostic)" * entry.diagnostic
+
+
+def mark_notes(entries: Sequence[Entry]) -> list[str]:
+    """What each mark that these entries bear means. A note starts with its mark."""
+    return [note for note, applies in _MARKS.items() if any(map(applies, entries))]
 
 
 def percent(value: float) -> str:
@@ -62,7 +76,7 @@ def score_cells(
 
 def notes(board: Board, entries: Sequence[Entry], scopes: Iterable[Scope]) -> list[str]:
     """What a reader must know of these entries, to read their scores in these scopes."""
-    lines = [IGNORES_ROTATION] if any(not entry.handles_rotation for entry in entries) else []
+    lines = mark_notes(entries)
     if any(entry.diagnostic for entry in entries):
         lines.append("Diagnostics are never ranked.")
     seeded = [f"{e.label} ({len(e.runs)})" for e in entries if len(e.runs) > 1]

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,9 +14,18 @@ from metsweep.condition import Condition
 from metsweep.scoring.intervals import intervals, intervals_by_condition
 from metsweep.scoring.metrics import METRICS
 from metsweep.scoring.summary import means, select
+from metsweep_leaderboard.details import Details
 from metsweep_leaderboard.scope import Scope
 
 COUNTS = ("puzzles", "failed", "declined")
+
+
+class Standing(StrEnum):
+    """Who says that the predictions are the solver's."""
+
+    own = "run here"
+    claimed = "self-reported"
+    rerun = "rerun by a maintainer"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,11 @@ class Entry:
     runs: tuple[pd.DataFrame, ...]
     diagnostic: bool = False
     handles_rotation: bool = True
+    reimplementation: bool = False
+    standing: Standing = Standing.own
+    details: Details | None = None
+    path: Path | None = None
+    """The predictions of the first seed."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -44,7 +60,8 @@ class Entry:
         figures: dict[str, Any] = {"seeds": len(self.runs), **self.totals(scope.conditions)}
         rows = [self._totals[condition.key] for condition in scope.conditions]
         seconds, timed = (sum(row[name] for row in rows) for name in ("seconds", "timed"))
-        figures["seconds"] = seconds / timed if timed and not figures["declined"] else math.nan
+        complete = timed and timed == figures["puzzles"] - figures["failed"]
+        figures["seconds"] = seconds / timed if complete and not figures["declined"] else math.nan
         estimates = self._singles.get(scope.key)
         if estimates is None:
             estimates = intervals(self.scores, scope.selection)

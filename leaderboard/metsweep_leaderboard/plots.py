@@ -1,6 +1,5 @@
 """Accuracy along each axis, with intervals and the chance line."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,19 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from metsweep_leaderboard.board import Board
-from metsweep_leaderboard.cells import IGNORES_ROTATION, intervals_note, solver_name
+from metsweep_leaderboard.cells import intervals_note
 from metsweep_leaderboard.curves import AXES, Curve
 from metsweep_leaderboard.entry import Entry
-from metsweep_leaderboard.figures import GREY, figure, save
-from metsweep_leaderboard.text import METRIC_NAMES, plain
+from metsweep_leaderboard.figures import GREY, figure
+from metsweep_leaderboard.styles import COLOURS as COLOURS
+from metsweep_leaderboard.styles import MARKERS as MARKERS
+from metsweep_leaderboard.styles import finish, short_name, style
+from metsweep_leaderboard.text import METRIC_NAMES
 
-# Okabe and Ito's colours without yellow and black, then three of Tol's: all colour-blind-safe.
-COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
-    *("#332288", "#882255", "#999933"),
-)
-MARKERS = "osD^vPX<"  # 8 against 9 colours, so 72 solvers pass before a pair recurs
-_CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1}
+CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1}
 
 
 def plot_curves(board: Board, curves: Sequence[Curve], metric: str, paths: Sequence[Path]) -> None:
@@ -38,12 +34,9 @@ def plot_curves(board: Board, curves: Sequence[Curve], metric: str, paths: Seque
             panel.set_ylabel(f"{METRIC_NAMES[metric]} (%)")
         for panel in panels.flat[len(curves) :]:
             panel.set_axis_off()
-        _legend(board, metric, panels.flat[len(curves)] if spare else panels[0, -1], inside=spare)
-        ignoring = any(not entry.handles_rotation for entry in board.entries)
-        notes = intervals_note(board, "Bars") + f" {IGNORES_ROTATION}" * ignoring
-        drawn.supxlabel(f"{notes}\n{board.stamp.text(12)}", fontsize=6, color=GREY)
-        for path in paths:
-            save(drawn, path)
+        beside = panels.flat[len(curves)] if spare else panels[0, -1]
+        add_legend(board, board.leaders, metric, beside, inside=spare)
+        finish(drawn, board, intervals_note(board, "Bars"), paths)
 
 
 def _draw(board: Board, curve: Curve, metric: str, panel: Axes) -> float:
@@ -51,7 +44,7 @@ def _draw(board: Board, curve: Curve, metric: str, panel: Axes) -> float:
     scopes = [board.scope(condition.key) for condition in curve.conditions]
     x = np.array(curve.positions, float)
     chance = [scope.chance(metric) for scope in scopes]
-    panel.plot(x, chance, zorder=4, **_CHANCE)
+    panel.plot(x, chance, zorder=4, **CHANCE)
     # Solvers stand a little apart at each level, or their bars would hide one another.
     count = len(board.entries)
     step = min(0.012 * np.ptp(x), 0.4 * np.diff(x).min() / count)
@@ -59,40 +52,28 @@ def _draw(board: Board, curve: Curve, metric: str, panel: Axes) -> float:
     for number, entry in enumerate(board.leaders):
         rows = [board.standings(scope)[entry] for scope in scopes]
         mean, low, high = ([row[metric + end] for row in rows] for end in ("", "_low", "_high"))
-        shifted, style = x + step * (number - (count - 1) / 2), _style(board, entry)
-        panel.vlines(shifted, low, high, color=style["color"], linewidth=0.7, alpha=0.8)
-        panel.plot(shifted, mean, **style)
+        shifted, look = x + step * (number - (count - 1) / 2), style(board, entry)
+        panel.vlines(shifted, low, high, color=look["color"], linewidth=0.7, alpha=0.8)
+        panel.plot(shifted, mean, **look)
         highest += mean + high
     panel.set_xticks(x, curve.ticks)
     if sum(len(tick) + 1 for tick in curve.ticks) > 32:
         panel.tick_params(axis="x", labelrotation=60)
     panel.set_xlabel(AXES[curve.axis])
-    panel.set_title(", ".join(curve.held[:2]) + ",\n" + ", ".join(curve.held[2:]), color=GREY)
+    if not board.imported:
+        panel.set_title(", ".join(curve.held[:2]) + ",\n" + ", ".join(curve.held[2:]), color=GREY)
     panel.grid(axis="y", color="#e6e6e6", linewidth=0.5)
     panel.set_axisbelow(True)
     return float(np.nanmax(highest))
 
 
-def _style(board: Board, entry: Entry) -> dict[str, Any]:
-    number = board.leaders.index(entry)
-    colour = COLOURS[number % len(COLOURS)]
-    return {
-        "color": colour,
-        "marker": MARKERS[number % len(MARKERS)],
-        "markersize": 3.2,
-        "markeredgewidth": 0.7,
-        "markerfacecolor": "white" if entry.diagnostic else colour,
-        "linestyle": "--" if entry.diagnostic else "-",
-        "linewidth": 1.1,
-    }
-
-
-def _legend(board: Board, metric: str, panel: Axes, *, inside: bool) -> None:
-    entries = board.leaders
-    lines = [Line2D([], [], **_style(board, entry)) for entry in entries]
+def add_legend(
+    board: Board, entries: Sequence[Entry], metric: str, panel: Axes, *, inside: bool
+) -> None:
+    lines = [Line2D([], [], **style(board, entry)) for entry in entries]
     if not np.isnan(board.singles[0].chance(metric)):
-        lines.append(Line2D([], [], **_CHANCE))
-    names = [textwrap.fill(plain(solver_name(entry)), 30) for entry in entries]
+        lines.append(Line2D([], [], **CHANCE))
+    names = [short_name(entry) for entry in entries]
     legend = panel.legend(
         lines,
         ["chance"] * len(lines),

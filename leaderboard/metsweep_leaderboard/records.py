@@ -10,7 +10,7 @@ from metsweep.scoring.table import AXES
 from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.entry import Entry
 from metsweep_leaderboard.scope import Scope
-from metsweep_leaderboard.text import spreadsheet
+from metsweep_leaderboard.text import plain, spreadsheet
 
 _USERS_TEXT = ("solver", "first", "second", "name", "suite")
 
@@ -24,7 +24,10 @@ def records(
         | board.standings(scope)[entry]
         | {"diagnostic": entry.diagnostic, "handles_rotation": entry.handles_rotation}
         | {axis: getattr(scope.conditions[0], axis) if scope.single else None for axis in AXES}
+        | dict.fromkeys(("shape", "erosion", "photometry") * board.imported)
         | asdict(board.stamp)
+        | {"reimplementation": entry.reimplementation, "status": entry.standing.value}
+        | {"training": entry.details and entry.details.training.value}
         for scope in scopes
         for entry in entries
     ]
@@ -38,3 +41,9 @@ def as_csv(table: pd.DataFrame) -> str:
     """Records as CSV, with empty cells for what is undefined."""
     texts = {name: table[name].map(spreadsheet) for name in _USERS_TEXT if name in table}
     return table.assign(**texts).round(6).to_csv(index=False, lineterminator="\n")
+
+
+def as_json(table: pd.DataFrame) -> str:
+    """Records as a JSON list, with null for what is undefined."""
+    texts = {name: table[name].map(plain) for name in _USERS_TEXT if name in table}
+    return table.assign(**texts).to_json(orient="records", double_precision=6, indent=1) + "\n"

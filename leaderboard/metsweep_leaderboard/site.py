@@ -1,5 +1,7 @@
-"""Writing a leaderboard's folder: its tables, and a plot for each axis."""
+"""Writing a leaderboard's folder: the page, its tables and its plots."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,12 +12,21 @@ from metsweep.harness.stored import Stored, read
 from metsweep.scoring.metrics import METRICS
 from metsweep_leaderboard.board import Board, Stamp
 from metsweep_leaderboard.curves import curves
+from metsweep_leaderboard.figures import FORMATS
 from metsweep_leaderboard.formats import as_markdown
+from metsweep_leaderboard.gauge_cost import gauge_costs, plot_gauge_costs
+from metsweep_leaderboard.heat import plot_heat, shape_by_erosion
+from metsweep_leaderboard.latex import as_latex
+from metsweep_leaderboard.page import page
 from metsweep_leaderboard.plots import plot_curves
-from metsweep_leaderboard.records import as_csv, records
+from metsweep_leaderboard.records import as_csv, as_json, records
+from metsweep_leaderboard.speed import plot_speed, timed_entries
 from metsweep_leaderboard.tables import comparison, ranking
+from metsweep_leaderboard.text import METRIC_NAMES
 
 MARKER = "leaderboard.json"
+_OF_ENTRIES = ("time", "gauge")
+"""Plots that a later board of the same corpus may lack."""
 
 
 class Marker(Stored):
@@ -24,31 +35,72 @@ class Marker(Stored):
     corpus: Stamp
 
 
-def write_leaderboard(board: Board, out: str | PathLike[str], *, metric: str = "aa") -> list[Path]:
-    """Write the tables and the curves of `metric`. Return the Markdown, the CSV and the PNGs."""
+def write_leaderboard(
+    board: Board, out: str | PathLike[str], *, metric: str = "aa", public: bool = False
+) -> list[Path]:
+    """Write the page, tables and plots of `metric`. Return the Markdown, CSV and curves.
+
+    A `public` site shows no picture, and no single puzzle's score.
+    """
     out = Path(out)
+    if public:
+        _check_public(board)
     _claim(out, board.stamp)
-    found = curves(board.conditions)
-    plots = {curve.axis: [curve] for curve in found} | ({"axes": found} if len(found) > 1 else {})
-    for name, own in plots.items():
-        plot_curves(board, own, metric, [out / f"{name}.png", out / f"{name}.pdf"])
-    entries = board.leaders
+    plots = {}
+    for name, description, draw in _plots(board, metric):
+        draw([out / f"{name}{suffix}" for suffix in FORMATS])
+        plots[name] = description
+    for stale in (f"{name}{end}" for name in _OF_ENTRIES if name not in plots for end in FORMATS):
+        (out / stale).unlink(missing_ok=True)
+    entries, rankings = board.leaders, [ranking(board, scope) for scope in board.rankings]
     by_condition = comparison(
         board, entries, board.singles, [metric], intervals=True, transpose=True
     )
+    along = [name for name in plots if name not in (*_OF_ENTRIES, "shape-erosion")]
     parts = [
         "# Met-Sweep leaderboard\n",
-        *(as_markdown(ranking(board, scope)) for scope in board.rankings),
-        *(f"![Scores along {name}]({name}.png)\n" for name in list(plots)[-1:]),
+        *map(as_markdown, rankings),
+        *(f"![Scores along {name}]({name}.png)\n" for name in along[-1:]),
         as_markdown(by_condition),
     ]
+    every = records(board, entries, board.scopes, METRICS)
+    headlines = (comparison(board, board.standings(s), [s], METRICS[:4]) for s in board.rankings)
     texts = {
         "leaderboard.md": "\n".join(parts),
-        "leaderboard.csv": as_csv(records(board, entries, board.scopes, METRICS)),
+        "leaderboard.csv": as_csv(every),
+        "leaderboard.tex": "\n".join(map(as_latex, headlines)),
+        "scores.json": as_json(every),
+        "index.html": page(board, plots, metric, public=public),
     }
     for name, text in texts.items():
         write_text(out / name, text)
-    return [out / name for name in [*texts, *(f"{name}.png" for name in plots)]]
+    return [out / name for name in [*list(texts)[:2], *(f"{name}.png" for name in along)]]
+
+
+def _plots(
+    board: Board, metric: str
+) -> Iterator[tuple[str, str, Callable[[Sequence[Path]], None]]]:
+    """The name and description of each plot that this board has, and how it is drawn."""
+    found, name = curves(board.conditions), METRIC_NAMES[metric]
+    for curve in found:
+        yield curve.axis, f"{name} along {curve.axis}", partial(plot_curves, board, [curve], metric)
+    if len(found) > 1:
+        yield "axes", f"{name} along each axis", partial(plot_curves, board, found, metric)
+    if cells := shape_by_erosion(board.conditions):
+        yield "shape-erosion", f"{name} of each solver", partial(plot_heat, board, cells, metric)
+    if timed_entries(board):
+        yield "time", f"{name} against seconds a puzzle", partial(plot_speed, board, metric)
+    if costs := gauge_costs(board):
+        yield "gauge", "AA lost by the choice of up", partial(plot_gauge_costs, board, costs)
+
+
+def _check_public(board: Board) -> None:
+    sizes = board.entries[0].runs[0]["condition"].value_counts()
+    if sizes.min() < 2:
+        raise InputError(
+            f"condition {sizes.idxmin()} has one puzzle, whose score a public site would give "
+            "away: use a larger corpus, or leave out --public"
+        )
 
 
 def _claim(out: Path, stamp: Stamp) -> None:

@@ -1,7 +1,7 @@
 """The tables: a ranking, any choice of solvers and conditions, and one solver's report."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from metsweep.scoring.metrics import METRICS
 from metsweep_leaderboard.board import Board
@@ -49,7 +49,7 @@ def ranking(board: Board, scope: Scope, intervals: Collection[str] = METRICS) ->
 
 def comparison(
     board: Board,
-    entries: Sequence[Entry],
+    entries: Iterable[Entry],
     scopes: Sequence[Scope],
     metrics: Sequence[str],
     *,

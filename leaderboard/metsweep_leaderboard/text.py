@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from metsweep.tabular import defused
+
 METRIC_NAMES = {"pa": "PA", "aa": "AA", "sra": "SRA", "ra": "RA", "aa_best_gauge": "Best-gauge AA"}
 
 # Control codes, line breaks, undecodable bytes, and the overrides of writing direction.
@@ -25,6 +27,10 @@ _LATEX = str.maketrans(
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
         "†": r"\textdagger{}",
+        "‡": r"\textdaggerdbl{}",
+        "§": r"\S{}",
+        "¶": r"\P{}",
+        "′": r"$'$",
         "±": r"$\pm$",
     }
 )
@@ -50,9 +56,8 @@ def latex(text: str) -> str:
 
 
 def spreadsheet(text: str) -> str:
-    """A CSV cell. An apostrophe goes before what a spreadsheet would take for a formula."""
-    text = plain(text)
-    return "'" + text if text.lstrip().startswith(tuple("=+-@")) else text
+    """A CSV cell that is never taken for a formula."""
+    return defused(plain(text))
 
 
 def counted(number: int, noun: str) -> str:

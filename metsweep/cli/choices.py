@@ -1,49 +1,45 @@
 """What `leaderboard`, `table`, `compare` and `show` take from the command line."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from metsweep.cli.options import Words as Words
+from metsweep.cli.options import split as split
 from metsweep.errors import InputError
 from metsweep.scoring.metrics import METRICS
 from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.formats import as_markdown, as_terminal
 from metsweep_leaderboard.latex import as_latex
+from metsweep_leaderboard.records import as_csv, as_json
 from metsweep_leaderboard.scope import Scope
 
 EACH = "each"
 WRITERS = {"markdown": as_markdown, "latex": as_latex, "terminal": as_terminal}
+RECORD_WRITERS = {"csv": as_csv, "json": as_json}
 
 
 class Format(StrEnum):
     markdown = "markdown"
     latex = "latex"
     csv = "csv"
+    json = "json"
     terminal = "terminal"
 
 
-Words = list[str] | None
 FormatOption = Annotated[Format, Option("--format", case_sensitive=False)]
 ResultsFolders = Annotated[
-    list[Path], Argument(metavar="RESULTS", help="Folders that `metsweep run` wrote.")
+    list[Path] | None,
+    Argument(metavar="RESULTS", help="Folders of `metsweep run`, entries, or folders of entries."),
 ]
+Official = Annotated[bool, Option("--official", help="Add the official leaderboard's entries.")]
 AnswersCorpus = Annotated[
     Path | None,
     Option("--corpus", metavar="CORPUS", help="The full corpus, if RESULTS holds no answers."),
 ]
-
-
-def split(given: Words, known: Collection[str] = ()) -> list[str]:
-    """The words of a repeated option, split at commas unless they are a `known` name as a whole."""
-    words = [
-        word if word in known else word.strip()
-        for text in given or ()
-        for word in ([text] if text in known else text.split(","))
-    ]
-    return list(dict.fromkeys(filter(None, words)))
 
 
 def metric_key(word: str) -> str:

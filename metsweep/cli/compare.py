@@ -5,10 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from metsweep.cli.choices import (
+    RECORD_WRITERS,
     WRITERS,
     AnswersCorpus,
     Format,
     FormatOption,
+    Official,
     ResultsFolders,
     Words,
     chosen_scopes,
@@ -18,7 +20,6 @@ from metsweep.cli.choices import (
 from metsweep.errors import InputError
 from metsweep_leaderboard.duel import duel_records, duel_table
 from metsweep_leaderboard.load import load_board
-from metsweep_leaderboard.records import as_csv
 
 
 def command(
@@ -31,15 +32,18 @@ def command(
     metrics: Annotated[Words, Option(metavar="A,B", help="The default is aa.")] = None,
     form: FormatOption = Format.terminal,
     corpus: AnswersCorpus = None,
+    official: Official = False,
 ) -> None:
     """Print A minus B by condition, paired by image, with intervals and a test."""
-    refuse_spaced_lists(results, conditions, metrics)
+    refuse_spaced_lists(results or [], conditions, metrics)
     if first == second:
         raise InputError(f"A and B are both {first!r}: give the labels of two solvers")
     keys = metric_keys(metrics) or ["aa"]
-    board = load_board(results, corpus)
+    board = load_board(results or [], corpus, official=official)
     means = board.rankings if len(board.singles) > 1 else []
     scopes = chosen_scopes(board, conditions) or [*board.singles, *means]
     duel = board, board.entry(first), board.entry(second), scopes, keys
-    text = as_csv(duel_records(*duel)) if form == Format.csv else WRITERS[form](duel_table(*duel))
-    print(text, end="")
+    if form in RECORD_WRITERS:
+        print(RECORD_WRITERS[form](duel_records(*duel)), end="")
+    else:
+        print(WRITERS[form](duel_table(*duel)), end="")

@@ -9,7 +9,7 @@ import pandas as pd
 from metsweep.arrays import Floats
 from metsweep.scoring.intervals import gaps
 from metsweep.scoring.metrics import METRICS
-from metsweep.scoring.summary import Conditions, is_single
+from metsweep.scoring.summary import Conditions, is_single, select
 
 EXACT_IMAGES = 15
 FLIPS = 2**EXACT_IMAGES
@@ -32,6 +32,19 @@ def paired_test(
         )
         for metric in METRICS
     }
+
+
+def pairwise_tests(tables: Sequence[pd.DataFrame], conditions: Conditions = None) -> Floats:
+    """(T, T): the p-values of `paired_test` in `aa` for every two tables, from one set of swaps."""
+    shares = np.column_stack([_shares(select(table, conditions), "aa") for table in tables])
+    total = shares.sum(axis=0)
+    seen = np.abs(total[:, None] - total) - _ROUNDING
+    large, flips = np.zeros(seen.shape), 0
+    for signs in _signs(len(shares)):
+        sums, flips = signs @ shares, flips + len(signs)
+        for number, row in enumerate(large):
+            row += (np.abs(sums - sums[:, number, None]) >= seen[number]).sum(axis=0)
+    return large / flips
 
 
 def holm(p_values: Sequence[float]) -> Floats:

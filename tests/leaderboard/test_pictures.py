@@ -6,7 +6,7 @@ from PIL import Image
 
 from metsweep import Condition, InputError, Puzzle, Solution, Truth
 from metsweep.turns import invert, turn_image
-from metsweep_leaderboard import plots
+from metsweep_leaderboard import plots, styles
 from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.curves import curves
 from metsweep_leaderboard.entry import Entry
@@ -56,7 +56,7 @@ def test_a_curve_shows_the_means_the_intervals_and_chance(monkeypatch):
     scores = fakes.scored(truths, fakes.guessing(skill=0.5), declined=conditions[1:2])
     board = Board(boards.STAMP, conditions, (Entry("_mine", (scores,), handles_rotation=False),))
     saved = []
-    monkeypatch.setattr(plots, "save", lambda drawn, _: saved.append(drawn))
+    monkeypatch.setattr(styles, "save", lambda drawn, _: saved.append(drawn))
     plots.plot_curves(board, curves(conditions), "aa", ["grid.png"])
     [panel] = saved[0].axes
     chance, mine = panel.lines
@@ -73,7 +73,9 @@ def test_a_curve_shows_the_means_the_intervals_and_chance(monkeypatch):
 def test_any_name_is_drawn_and_stays_inside_the_folder(tmp_path):
     write_leaderboard(boards.hostile(), tmp_path / "new" / "site")
     files = sorted(str(path.relative_to(tmp_path / "new")) for path in tmp_path.rglob("*.*"))
-    names = ["grid.pdf", "grid.png", "leaderboard.csv", "leaderboard.json", "leaderboard.md"]
+    names = [f"{plot}.{form}" for plot in ("gauge", "grid") for form in ("pdf", "png", "svg")]
+    names += ["index.html", *(f"leaderboard.{form}" for form in ("csv", "json", "md", "tex"))]
+    names += ["scores.json"]
     assert files == [f"site/{name}" for name in names]
     assert Image.open(tmp_path / "new/site/grid.png").width > 1000
 

@@ -1,0 +1,131 @@
+"""Turning predictions into an entry: one file that holds them with their details."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from metsweep.corpus import Corpus
+from metsweep.errors import InputError
+from metsweep.files import atomic
+from metsweep.harness.labels import folder_name
+from metsweep.harness.results import Results
+from metsweep.harness.run_file import METADATA, Run, read_run
+from metsweep.scoring.predictions import locate_predictions, read_predictions
+from metsweep.scoring.validation import Placements, validate
+from metsweep_leaderboard.details import KEY, SUFFIX, Details, mark_rerun, read_details
+
+
+def submit(
+    corpus: Corpus,
+    predictions: Path,
+    out: Path,
+    details: Details,
+    *,
+    name: str | None = None,
+    seed: int | None = None,
+    timing: Path | None = None,
+    rerun: bool = False,
+) -> Path:
+    """Check predictions, write their entry into the folder `out`, and return its path.
+
+    The name, the seed and any blank hardware default to the run's. `timing` is a run of the same
+    solver on other puzzles, whose mean seconds by condition are recorded.
+    """
+    path, index = locate_predictions(predictions), corpus.index
+    placed, run = validate(read_predictions(path), index), read_run(path)
+    if run and run.task_digest != corpus.info.task_digest:
+        raise InputError(f"{path} was made for another corpus than {corpus.path}: name that one")
+    if not placed.answered.any():
+        raise InputError(f"{path} answers no puzzle: there is nothing to submit")
+    if run is None and name is None:
+        raise InputError(f"{path} does not say whose it is: give --name")
+    timed = _timing(timing, run) if timing else run
+    hardware = details.hardware or (timed.provenance.get("hardware", "") if timed else "")
+    known = {"protocol": corpus.info.protocol, "puzzles_digest": corpus.info.puzzles_digest}
+    details = details.model_copy(update=known | {"hardware": hardware})
+    details.check()
+
+    run = run or _foreign(path, corpus, placed)
+    seconds = _by_condition(timed, index) if timing and timed else _by_puzzle(timed, index)
+    changes = {
+        "label": run.label if name is None else name,
+        "seed": run.seed if seed is None else seed,
+        "declined": sorted(run.declined),
+        "failed": dict.fromkeys(index["puzzle_id"][placed.failed], "no answer"),
+        "provenance": run.provenance | {"timed": True},
+    }
+    run = run.model_copy(update=changes)
+    target = out / (folder_name(run.label, run.seed) + SUFFIX)
+    _check_target(target, run)
+    header = run.model_dump_json(exclude={"path"}, warnings=False)
+    table = _table(index, placed, seconds).replace_schema_metadata(
+        {METADATA: header, KEY: details.model_dump_json()}
+    )
+    with atomic(target) as partial:
+        pq.write_table(table, partial, compression="zstd", compression_level=19)
+    if rerun:
+        mark_rerun(target)
+    return target
+
+
+def _foreign(path: Path, corpus: Corpus, placed: Placements) -> Run:
+    """The record of predictions that `metsweep run` did not make."""
+    rotated = corpus.index["rotated"].to_numpy(bool) & placed.answered
+    return Run(
+        label="",
+        seed=0,
+        solver="",
+        key=hashlib.sha256(placed.cells.tobytes() + placed.turns.tobytes()).hexdigest(),
+        task_digest=corpus.info.task_digest,
+        diagnostic=False,
+        handles_rotation=bool((placed.turns > 0).any() or not rotated.any()),
+        provenance={},
+        path=path,
+        declined=frozenset(),
+        failed={},
+    )
+
+
+def _timing(path: Path, run: Run | None) -> Run:
+    timed = read_run(locate_predictions(path))
+    if timed is None or not timed.provenance.get("timed", True):
+        raise InputError(f"{path} holds no times: give a run that was made with no feature cache")
+    same = "class", "options", "files"
+    if run is None or any(run.provenance.get(key) != timed.provenance.get(key) for key in same):
+        raise InputError(f"{path} is a run of other code, weights or options: time the same ones")
+    return timed
+
+
+def _by_puzzle(run: Run | None, index: pd.DataFrame) -> "pd.Series[float]":
+    return (run.seconds() if run else pd.Series(dtype=float)).reindex(index["puzzle_id"])
+
+
+def _by_condition(run: Run, index: pd.DataFrame) -> "pd.Series[float]":
+    conditions = Results(run.path.parent.parent).manifest.set_index("puzzle_id")["condition"]
+    return run.seconds().groupby(conditions).mean().reindex(index["condition"])
+
+
+def _check_target(target: Path, run: Run) -> None:
+    """Only an earlier entry of this name for this corpus is replaced."""
+    if target.exists():
+        earlier = read_run(target)
+        same = earlier and (earlier.label, earlier.task_digest) == (run.label, run.task_digest)
+        if not same or read_details(target) is None:
+            raise InputError(f"{target} is something else's: give another --name or --out")
+
+
+def _table(index: pd.DataFrame, placed: Placements, seconds: "pd.Series[float]") -> pa.Table:
+    row, col = np.divmod(placed.cells, index["cols"].to_numpy().repeat(placed.sizes))
+    columns = {
+        "puzzle_id": index["puzzle_id"].to_numpy().repeat(placed.sizes),
+        "fragment": np.arange(len(row)) - placed.starts.repeat(placed.sizes),
+        "row": row,
+        "col": col,
+        "turns": placed.turns,
+        "seconds": seconds.to_numpy(np.float32).repeat(placed.sizes),
+    }
+    return pa.table(columns).filter(placed.answered.repeat(placed.sizes))

@@ -1,0 +1,124 @@
+"""`submit`, and boards of what others send."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from metsweep.corpus.export import export_public
+from metsweep.executors import Inline
+from metsweep.harness.runner import run_solvers
+from metsweep_leaderboard.details import KEY
+from metsweep_leaderboard.entry import Standing
+from metsweep_leaderboard.load import load_board
+from tests.scoring import fakes
+
+FACTS = "--training", "none", "--hardware", "an abacus"
+
+
+@pytest.fixture
+def send(cli, challenge, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def submit(name, *more, answer=fakes.right, corpus=challenge.path):
+        fakes.predictions(challenge.manifest, answer).to_csv("mine.csv")
+        return cli("submit", corpus, "mine.csv", "--name", name, *FACTS, *more)
+
+    return submit
+
+
+def entries(challenge, *paths):
+    return {each.label: each for each in load_board(paths or ["entries"], challenge.path).entries}
+
+
+def forge(path, key=KEY, **changes):
+    table = pq.read_table(path)
+    metadata = table.schema.metadata
+    metadata[key] = json.dumps(json.loads(metadata[key]) | changes)
+    pq.write_table(table.replace_schema_metadata(metadata), path)
+
+
+def test_an_entry_needs_no_answers_and_scores_as_its_predictions(send, cli, challenge):
+    public = export_public(challenge, Path("public"))
+    more = "--training", "more", "--training-data", "LAION", "--paper", "https://example.org/p"
+    path = send("../a", *more, answer=fakes.guessing(skill=0.5), corpus=public.path).out.strip()
+    assert Path(path).parent == Path("entries")
+    scores = [cli("score", challenge.path, each, "--json").out for each in (path, "mine.csv")]
+    assert scores[0] == scores[1]
+    assert entries(challenge)["../a"].details.paper == "https://example.org/p"
+    assert "../a §¶" in cli("table", path, "--corpus", challenge.path).out
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--paper", "javascript:alert(1)"], "not a web address"),
+        (["--training", "official"], "--training-data"),
+        (["--hardware", ""], "--hardware"),
+        (["--hardware", "x" * 501], "500 characters"),
+        (["--name", " "], "blank"),
+    ],
+)
+def test_submit_names_a_mistake_and_writes_nothing(send, more, cause):
+    outcome = send("a", *more)
+    assert outcome.code == 1 and cause in outcome.err and not Path("entries").exists()
+
+
+def test_only_the_maintainers_list_makes_an_entry_rerun(send, challenge):
+    send("a", "--rerun")
+    assert entries(challenge)["a"].standing == Standing.rerun
+    send("a", answer=fakes.shifted)
+    forge("entries/a.entry.parquet", standing="rerun", aa=100)
+    entry = entries(challenge)["a"]
+    assert entry.standing == Standing.claimed and entry.scores["aa"].max() == 0
+
+
+def test_seeds_join_and_namesakes_stay_apart(send, challenge):
+    send("a")
+    send("a", "--solver-seed", 1, answer=fakes.shifted)
+    [joined] = entries(challenge).values()
+    assert len(joined.runs) == 2 and joined.scores["aa"].mean() == 50
+    send("a", "--out", "other", "--hardware", "a slide rule", answer=fakes.shifted)
+    shutil.move("other/a.entry.parquet", "entries/z.parquet")
+    assert list(entries(challenge)) == ["a (a.entry.parquet)", "a (z.parquet)"]
+
+
+def test_a_public_board_survives_bad_files_and_reveals_nothing(send, cli, challenge):
+    for name in "good", "link", "protocol", "corpus", "newer":
+        send(name)
+    forge("entries/link.entry.parquet", code="javascript:alert(1)")
+    forge("entries/protocol.entry.parquet", protocol=99)
+    forge("entries/newer.entry.parquet", format=99)
+    forge("entries/corpus.entry.parquet", b"metsweep", task_digest="0" * 64)
+    Path("entries/cut.parquet").write_bytes(Path("entries/good.entry.parquet").read_bytes()[:200])
+    Path("entries/<b>.csv").write_text("team,aa\nus,100\n")
+    shutil.copy("mine.csv", "entries/bare.csv")
+    outcome = cli("leaderboard", "--corpus", challenge.path, "entries", "--public", "--out", "site")
+    assert outcome.code == 0 and outcome.err.count("Left out") == 6
+    scored = json.loads(Path("site/scores.json").read_text())
+    assert {row["solver"]: row["aa"] for row in scored} == {"good": 100, "bare": 100}
+    everything = b"".join(path.read_bytes() for path in Path("site").iterdir())
+    hidden = ["secret", "<b>.csv", 'href="javascript', "image/jpeg", *challenge.index["puzzle_id"]]
+    assert not [word for word in hidden if word.encode() in everything]
+    assert "protocol version 99" in Path("site/index.html").read_text()
+    alone = cli("table", "entries/link.entry.parquet", "--corpus", challenge.path)
+    assert alone.code == 1 and "not a web address" in alone.err
+
+
+def test_a_run_gives_its_name_hardware_and_times(cli, challenge, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    chosen = [each.key for each in challenge.conditions[:2]]
+    run_solvers(challenge, ["random"], "results", executor=Inline(), conditions=chosen)
+    run = entries(challenge, "results")["random"]
+    for more in [], ["--timing", "results/random"]:
+        assert (
+            cli("submit", challenge.path, "results/random", "--training", "none", *more).code == 0
+        )
+        [entry] = entries(challenge, "results", "entries").values()
+        assert entry.details.hardware and entry.totals(challenge.conditions)["declined"] == 16
+        means = (
+            each.runs[0].groupby("condition")["seconds"].mean()[chosen] for each in (entry, run)
+        )
+        assert next(means).tolist() == pytest.approx(next(means).tolist())
