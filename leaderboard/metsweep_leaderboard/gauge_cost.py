@@ -42,9 +42,9 @@ def plot_gauge_costs(board: Board, costs: dict[Entry, GaugeCost], paths: Sequenc
     with figure(5.2, 1.3 + 0.2 * len(costs)) as drawn:
         panel = drawn.subplots()
         for row, (entry, cost) in enumerate(costs.items()):
-            look = style(board, entry) | {"markersize": 4.5, "linestyle": "none"}
+            look = style(board, entry, markersize=4.5, linestyle="none")
             panel.hlines(row, cost.aa, cost.best, color=look["color"], linewidth=1.1)
-            panel.plot(cost.best, row, **look | {"marker": "|", "markersize": 8})
+            panel.plot(cost.best, row, marker="|", markersize=8, color=look["color"])
             panel.plot(cost.aa, row, **look)
             ends = "" if math.isnan(cost.low) else f" ({percent(cost.low)}, {percent(cost.high)})"
             text, place = percent(cost.best - cost.aa) + ends, panel.get_yaxis_transform()

@@ -26,7 +26,7 @@ def plot_speed(board: Board, metric: str, paths: Sequence[Path]) -> None:
     with figure(5.2, max(2.8, 0.9 + 0.14 * len(entries))) as drawn:
         panel = drawn.subplots()
         for entry in entries:
-            own, look = board.standings(scope)[entry], style(board, entry) | {"markersize": 5}
+            own, look = board.standings(scope)[entry], style(board, entry, markersize=5)
             ends = own[f"{metric}_low"], own[f"{metric}_high"]
             panel.vlines(own["seconds"], *ends, color=look["color"], linewidth=0.7)
             panel.plot(own["seconds"], own[metric], **look)

@@ -22,7 +22,7 @@ MARKERS = "osD^vPX<"  # 8 against 9 colours, so 72 solvers pass before a pair re
 _LINES = ("-", (0, (4, 1, 1, 1)), (0, (1, 0.6)))
 
 
-def style(board: Board, entry: Entry) -> dict[str, Any]:
+def style(board: Board, entry: Entry, **changes: Any) -> dict[str, Any]:
     """Solvers that share a colour differ in both marker and line."""
     number = board.leaders.index(entry)
     lap, place = divmod(number, len(COLOURS))
@@ -34,6 +34,7 @@ def style(board: Board, entry: Entry) -> dict[str, Any]:
         "markerfacecolor": "white" if entry.diagnostic else COLOURS[place],
         "linestyle": "--" if entry.diagnostic else _LINES[lap % len(_LINES)],
         "linewidth": 1.1,
+        **changes,
     }
 
 
@@ -44,7 +45,8 @@ def short_name(entry: Entry, width: int = 30) -> str:
 def finish(drawn: Figure, board: Board, note: str, paths: Sequence[Path]) -> None:
     """Add the notes and the stamp, and save under each of `paths`."""
     width = int(20 * drawn.get_figwidth())
-    notes = textwrap.fill(" ".join([note, *mark_notes(board.entries)]).strip(), width)
+    marks = [each.replace(" ", "\N{NO-BREAK SPACE}", 1) for each in mark_notes(board.entries)]
+    notes = textwrap.fill(" ".join([note, *marks]), width)
     drawn.supxlabel(f"{notes}\n{board.stamp.text(12)}", fontsize=6, color=GREY)
     for path in paths:
         save(drawn, path)

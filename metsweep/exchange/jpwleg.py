@@ -36,7 +36,7 @@ def read_jpwleg(path: str | PathLike[str], split: str = "test") -> Benchmark:
         files=[file for pair in pairs for file in pair],
         side=mosaics.shape[1] // grid,
         count=sum(len(each[0]) for each in arrays),
-        puzzles=(given for a, b in zip(pairs, arrays, strict=True) for given in _read(*a, *b)),
+        puzzles=(given for pair in pairs for given in _read(*pair)),
     )
 
 
@@ -44,7 +44,7 @@ def _load(path: Path) -> NDArray[Any]:
     if not path.is_file():
         raise InputError(f"{path} is missing: put the labels beside the images")
     try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))  # type: ignore[no-untyped-call]
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
     except (ValueError, EOFError):
         raise InputError(
             f"{path} is truncated, pickled or no .npy file: give a plain array of numbers"
@@ -65,9 +65,8 @@ def _open(images: Path, labels: Path) -> tuple[NDArray[Any], NDArray[Any], int]:
     return mosaics, places, grid
 
 
-def _read(
-    images: Path, labels: Path, mosaics: NDArray[Any], places: NDArray[Any], grid: int
-) -> Iterator[Given]:
+def _read(images: Path, labels: Path) -> Iterator[Given]:
+    mosaics, places, grid = _open(images, labels)
     centre, side = grid**2 // 2, mosaics.shape[1] // grid
     for number, (mosaic, hot) in enumerate(zip(mosaics, places, strict=True)):
         if mosaic.dtype != np.uint8 and not np.isin(mosaic, np.arange(256)).all():

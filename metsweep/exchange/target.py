@@ -48,8 +48,13 @@ def exporting(
     for name in index["puzzle_id"]:
         if not re.fullmatch(r"\w[\w-]*", name):
             raise InputError(f"{corpus.path} has a puzzle id {name!r} that no folder can be named")
-    digests = {"task_digest": info.task_digest, "puzzles_digest": info.puzzles_digest}
-    export = Export(layout=layout, public=public, conditions=keys, **digests)
+    export = Export(
+        layout=layout,
+        public=public,
+        conditions=keys,
+        task_digest=info.task_digest,
+        puzzles_digest=info.puzzles_digest,
+    )
     remedy = "give --out a new or empty folder"
     check_folder(out, MARKER, remedy)
     if (out / MARKER).is_file() and read(Export, out / MARKER) != export:
