@@ -1,4 +1,4 @@
-"""`.ci/check-wheel` runs the whole demo without torch. This covers a missing encoder."""
+"""`.ci/check-wheel` runs the demo without torch. This covers a missing encoder."""
 
 from metsweep.cli import demo
 

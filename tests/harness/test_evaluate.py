@@ -68,13 +68,15 @@ def test_the_guide_works_as_written(desk, cli, photo, monkeypatch):
     blocks = re.findall(r"```(\w+)\n(.*?)```", GUIDE.read_text(), re.DOTALL)
     solver, *scripts = (text for kind, text in blocks if kind == "python")
     (desk.path / "bright.py").write_text(solver)
+    assert solver == (GUIDE.parent / "examples" / "bright.py").read_text()
     (desk.path / "corpus").symlink_to(desk.corpus.path)
+    (desk.path / "docs").symlink_to(GUIDE.parent)
     for line in "".join(text for kind, text in blocks if kind == "sh").splitlines():
         words = shlex.split(line)[1:]
         outcome = cli(*words, *["--workers=1"] * (words[0] == "run"))
         assert outcome.code == 0, outcome.err
     runs = Results("results").runs
-    assert [(run.label, run.failed) for run in runs] == [("Bright", {}), ("dark", {})]
+    assert {run.label: run.failed for run in runs} == {"Bright": {}, "by_size": {}, "dark": {}}
 
     Image.fromarray(photo).save("photo.jpg")
     monkeypatch.syspath_prepend(desk.path)
