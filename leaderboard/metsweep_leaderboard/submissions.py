@@ -66,11 +66,14 @@ def score_submissions(
     for path in files:
         try:
             sent.append(_score(path, reference))
-        except (InputError, OSError) as error:
+        except Exception as error:  # a stranger's file can fail in any way, and only fails itself
+            cause = (
+                str(error) if isinstance(error, InputError) else f"{path} is unreadable: {error}"
+            )
             if path in needed:
-                raise
-            logger.warning("Left out: %s", plain(str(error)))
-            rejected[path.name] = str(error).replace(str(path), path.name)
+                raise InputError(cause) from None
+            logger.warning("Left out: %s", plain(cause))
+            rejected[path.name] = cause.replace(str(path), path.name)
     groups: dict[tuple[str, object], list[_Sent]] = {}
     for each in sent:
         groups.setdefault((each.entry.label, each.recipe), []).append(each)

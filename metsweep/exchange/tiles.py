@@ -1,6 +1,7 @@
 """Folders of fragment pictures, each with a CSV of `file`, `row`, `col` and perhaps `turns`."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,8 @@ from metsweep.sources.decode import read_rgba
 from metsweep.sources.listing import locate, named_pictures
 from metsweep.tabular import read_table
 
+logger = logging.getLogger(__name__)
+
 COLUMNS = ("file", "row", "col", "turns")
 SLACK = 2
 """Pixels by which the tiles of one puzzle may differ, as when a side does not divide evenly."""
@@ -40,8 +43,10 @@ def read_tiles(path: str | PathLike[str], split: str = "test") -> Benchmark:
         raise InputError(f"{path} is not a folder: give a folder of tiles with their CSV")
     tables = _tables(path)
     if not tables:
-        folders = (each for each in sorted(path.glob("[!.]*")) if each.is_dir())
-        tables = [table for folder in folders for table in _tables(folder)]
+        found = {each: _tables(each) for each in sorted(path.glob("[!.]*")) if each.is_dir()}
+        tables = [table for own in found.values() for table in own]
+        for folder in (each for each in found if tables and not found[each]):
+            logger.warning("%s is left out: it has no CSV that lists its tiles", folder)
     if not tables:
         raise InputError(f"{path} has no CSV with the columns file, row and col: add one")
     listed = [_list(table) for table in tables]

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -94,9 +95,11 @@ def test_a_public_board_survives_bad_files_and_reveals_nothing(send, cli, challe
     forge("entries/corpus.entry.parquet", b"metsweep", task_digest="0" * 64)
     Path("entries/cut.parquet").write_bytes(Path("entries/good.entry.parquet").read_bytes()[:200])
     Path("entries/<b>.csv").write_text("team,aa\nus,100\n")
+    binary = {"puzzle_id": [b"\xff"], "fragment": [0], "row": [0], "col": [0]}
+    pq.write_table(pa.table(binary), "entries/binary.parquet")
     shutil.copy("mine.csv", "entries/bare.csv")
     outcome = cli("leaderboard", "--corpus", challenge.path, "entries", "--public", "--out", "site")
-    assert outcome.code == 0 and outcome.err.count("Left out") == 6
+    assert outcome.code == 0 and outcome.err.count("Left out") == 7
     scored = json.loads(Path("site/scores.json").read_text())
     assert {row["solver"]: row["aa"] for row in scored} == {"good": 100, "bare": 100}
     everything = b"".join(path.read_bytes() for path in Path("site").iterdir())
