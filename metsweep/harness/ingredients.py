@@ -81,7 +81,8 @@ class Watch:
         if self._watching and event in ("open", "tempfile.mkdtemp"):
             writes = event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)
             if not isinstance(arguments[0], int):
-                path = Path(os.fsdecode(arguments[0])).absolute()
+                # Without `..`, or a file that numba reads only while compiling would count twice.
+                path = Path(os.path.normpath(Path(os.fsdecode(arguments[0])).absolute()))
                 (self._made if writes else self._read).add(path)
 
 

@@ -151,3 +151,13 @@ def test_a_command_with_newer_code_takes_the_folder_over(desk):
     with pytest.raises(journal.SolverError, match=r"taken .* over, with a change to mine\.py"):
         older.save(run.outcomes())
     assert desk.run().run == newer
+
+
+def test_reading_its_own_code_by_another_path_changes_no_key(desk, monkeypatch):
+    """As numba does, when it compiles and not when it has a cache."""
+    above = "if 'COLD' in os.environ: Path('..', Path.cwd().name, 'mine.py').read_text()"
+    solver = desk.write(above=above)
+    monkeypatch.setenv("COLD", "1")
+    assert desk.run(solver).computed == 28
+    monkeypatch.delenv("COLD")
+    assert desk.run(solver).computed == 0
