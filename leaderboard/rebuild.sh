@@ -1,6 +1,6 @@
 #!/bin/sh
 # Make the official entries from the images: rebuild.sh WORK [SOURCE]
-# It resumes in the folder WORK, which takes 12 GB. Keep the machine idle, since solvers are timed.
+# It resumes in the folder WORK, which takes 4 GB. Keep the machine idle, since solvers are timed.
 set -eu
 entries="$(dirname "$0")/entries" work=$1 source=${2:-met-test}
 unset METSWEEP_FEATURES
@@ -19,10 +19,6 @@ enter() {
 
 for solver in random greedy ga seam silhouette; do
     enter "$solver" --training none
-done
-learned="met-train; frozen DINOv2-small"
-for solver in jigsync content-only; do
-    enter "$solver" --training official --training-data "$learned" --paper https://arxiv.org/abs/2609.18379
 done
 
 cp "$work/results/results.json" "$work/results/answers.parquet" "$entries"
