@@ -1,7 +1,6 @@
 """Solvers' real answers to a few puzzles, as pictures for the page."""
 
 import base64
-import hashlib
 import io
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from PIL import Image
 
 from metsweep.arrays import Pixels
 from metsweep.corpus import Corpus
+from metsweep.corpus.draw import in_rounds
 from metsweep.puzzle import Puzzle, Solution, Truth
 from metsweep.scoring.metrics import score
 from metsweep.scoring.predictions import read_predictions
@@ -45,10 +45,7 @@ def gallery(board: Board) -> list[Strip]:
     manifest = source.manifest
     if not isinstance(source, Corpus):
         manifest = manifest[manifest["puzzle_id"].isin(source.gallery)]
-    draws = [hashlib.sha256(f"site {name}".encode()).hexdigest() for name in manifest["puzzle_id"]]
-    drawn = manifest.assign(draw=draws).sort_values("draw")
-    drawn = drawn.assign(lap=drawn.groupby("condition").cumcount()).sort_values(["lap", "draw"])
-    chosen = drawn.head(PUZZLES).to_dict("records")
+    chosen = in_rounds(manifest, "site ").head(PUZZLES).to_dict("records")
     ids = [row["puzzle_id"] for row in chosen]
     answers = {entry: _answers(entry, ids) for entry in board.leaders[:SOLVERS] if entry.path}
     return [_strip(row, source.puzzle(row["puzzle_id"]), answers) for row in chosen]

@@ -50,8 +50,8 @@ def load_board(
         home = next((each for each in folders if each.has_answers), folders[0])
         info, conditions, manifest = home.info, home.conditions, home.manifest
     else:
-        for folder in folders[:1]:
-            check_same_corpus(folder, corpus or "", opened.info.task_digest)
+        if folders:
+            check_same_corpus(folders[0], corpus or "", opened.info.task_digest)
         info, conditions, manifest = dict(opened.info), opened.conditions, opened.answers(SCORED)
 
     by_label: dict[str, list[Run]] = {}

@@ -1,6 +1,5 @@
 """A sheet of puzzles: as delivered, as they should be, and as solvers answered them."""
 
-import hashlib
 import textwrap
 from collections.abc import Iterable, Sequence
 from os import PathLike
@@ -12,6 +11,7 @@ from PIL import Image
 
 from metsweep.arrays import Pixels
 from metsweep.corpus import Corpus
+from metsweep.corpus.draw import in_rounds
 from metsweep.errors import InputError
 from metsweep.scoring.metrics import Scores, score
 from metsweep.scoring.summary import select
@@ -68,12 +68,9 @@ def _draw_ids(corpus: Corpus, conditions: Sequence[str], count: int, seed: int) 
     """Drawn without a look at any score, so that a sheet flatters no solver."""
     names = {condition.key: condition.name for condition in corpus.conditions}
     index = corpus.index.assign(name=lambda table: table["condition"].map(names))
-    index = select(index, conditions or None)
-    draws = [hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in index["puzzle_id"]]
-    index = index.assign(draw=draws).sort_values("draw")
-    index["round"] = index.groupby("condition").cumcount()
+    index = in_rounds(select(index, conditions or None), f"{seed} ")
     index["place"] = pd.Index(list(names)).get_indexer(pd.Index(index["condition"]))
-    chosen = index.sort_values(["round", "draw"]).head(max(count, 0))
+    chosen = index.head(max(count, 0))
     return list(chosen.sort_values(["place", "round"])["puzzle_id"])
 
 

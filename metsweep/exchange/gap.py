@@ -11,15 +11,15 @@ from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from metsweep.condition import MAX_PUZZLE_BYTES, Condition, choose_conditions
 from metsweep.corpus import Corpus
 from metsweep.errors import InputError
 from metsweep.exchange.given import Benchmark, Given, upright_truth
-from metsweep.exchange.target import CREDITS, each_puzzle, exporting, split_of
-from metsweep.files import atomic, write_text
-from metsweep.tabular import as_spreadsheet
+from metsweep.exchange.target import each_puzzle, exporting, split_of, write_list
+from metsweep.files import atomic
 
 logger = logging.getLogger(__name__)
 
@@ -61,9 +61,7 @@ def export_gap(
             folder = home / f"GAP-{condition.rows}" / split_of(corpus)
             ids = index["puzzle_id"][index["condition"] == condition.key].tolist()
             _write_puzzles(corpus, ids, condition, folder / PUZZLES)
-            listed = index if public else corpus.manifest[["puzzle_id", *CREDITS]]
-            listed = listed.set_index("puzzle_id").loc[ids, [] if public else list(CREDITS)]
-            write_text(folder / "puzzles.csv", as_spreadsheet(listed.reset_index()))
+            write_list(corpus, pd.DataFrame({"puzzle_id": ids}), folder, public=public)
             if not public:
                 with atomic(folder / LABELS) as partial, h5py.File(partial, "w") as file:
                     file["labels"] = np.stack([corpus.truth(each).cells for each in ids])

@@ -9,12 +9,10 @@ from PIL import Image
 
 from metsweep.condition import choose_conditions
 from metsweep.corpus import Corpus
-from metsweep.exchange.target import CREDITS, each_puzzle, exporting
-from metsweep.files import write_text
+from metsweep.exchange.target import each_puzzle, exporting, write_list
 from metsweep.puzzle import Puzzle
-from metsweep.tabular import as_spreadsheet
 
-PUZZLE_LIST, ANSWER = "puzzles.csv", "answer.csv"
+ANSWER = "answer.csv"
 
 
 def describe(puzzle_id: str, puzzle: Puzzle) -> dict[str, str | int]:
@@ -45,7 +43,6 @@ def export_pngs(
                 row, col = np.divmod(truth.cells, truth.cols)
                 answer = pd.DataFrame({"file": files, "row": row, "col": col, "turns": truth.turns})
                 answer.to_csv(out / name / ANSWER, index=False)
-        more = index[["puzzle_id", "condition"]]
-        more = more if public else corpus.manifest[["puzzle_id", "condition", *CREDITS]]
-        write_text(out / PUZZLE_LIST, as_spreadsheet(pd.DataFrame(rows).merge(more)))
+        listed = pd.DataFrame(rows).merge(index[["puzzle_id", "condition"]])
+        write_list(corpus, listed, out, public=public)
     return len(index)

@@ -1,6 +1,5 @@
 """What every export shares: its folder, its puzzles and their credits."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,10 +16,9 @@ from metsweep.harness.output import check_folder
 from metsweep.harness.stored import Stored, read
 from metsweep.progress import progress
 from metsweep.puzzle import Puzzle
+from metsweep.tabular import as_spreadsheet
 
-logger = logging.getLogger(__name__)
-
-MARKER = "export.json"
+MARKER, PUZZLE_LIST = "export.json", "puzzles.csv"
 CREDITS = ("title", "artist", "licence", "url")
 
 
@@ -68,6 +66,12 @@ def each_puzzle(corpus: Corpus, ids: Sequence[str]) -> Iterator[tuple[str, Puzzl
         for pair in zip(ids, corpus.puzzles(ids), strict=True):
             yield pair
             advance(1)
+
+
+def write_list(corpus: Corpus, rows: pd.DataFrame, folder: Path, *, public: bool) -> None:
+    """Write `puzzles.csv`: these rows, and unless it is `public` their pictures' credits."""
+    rows = rows if public else rows.merge(corpus.manifest[["puzzle_id", *CREDITS]])
+    write_text(folder / PUZZLE_LIST, as_spreadsheet(rows))
 
 
 def split_of(corpus: Corpus) -> str:

@@ -14,6 +14,7 @@ from metsweep.arrays import Pixels
 from metsweep.condition import MAX_PUZZLE_BYTES, parse_grid
 from metsweep.errors import InputError
 from metsweep.exchange.given import Benchmark, Given
+from metsweep.exchange.target import PUZZLE_LIST
 from metsweep.protocol.streams import Stream
 from metsweep.puzzle import Solution, Truth
 from metsweep.scoring.metrics import check_solution
@@ -60,7 +61,7 @@ def read_tiles(path: str | PathLike[str], split: str = "test") -> Benchmark:
 def _tables(folder: Path) -> list[Path]:
     """The CSV of a folder that holds pictures, if it has one."""
     found = sorted(folder.glob("[!.]*.[cC][sS][vV]"))
-    if any(each.name == "puzzles.csv" for each in found) or len(found) > 1:
+    if any(each.name == PUZZLE_LIST for each in found) or len(found) > 1:
         found = [each for each in found if "file" in read_table(each, key="file")]
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} both list tiles: keep one")

@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from metsweep.errors import InputError
-from metsweep.exchange.pngs import PUZZLE_LIST, describe, write_fragments
+from metsweep.exchange.pngs import describe, write_fragments
+from metsweep.exchange.target import PUZZLE_LIST
 from metsweep.processes import describe_exit
 from metsweep.puzzle import Puzzle, Solution
 from metsweep.scoring.predictions import Predictions, read_predictions
@@ -68,9 +69,9 @@ class Command:
             if not answer.is_file():
                 raise InputError(f"{self.words[0]} wrote nothing to its last argument: write there")
             table = read_predictions(answer).table
-        for name in index["puzzle_id"][~index["puzzle_id"].isin(table["puzzle_id"])]:
+        if missing := index["puzzle_id"][~index["puzzle_id"].isin(table["puzzle_id"])].tolist():
             raise InputError(
-                f"{self.words[0]} gave no answer to {name}: give a row to each fragment"
+                f"{self.words[0]} gave no answer to {missing[0]}: give a row to each fragment"
             )
         placed = validate(Predictions(table, source=self.words[0]), index.assign(condition=""))
         return [each for each in map(placed.solution, range(len(puzzles))) if each]

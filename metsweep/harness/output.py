@@ -1,6 +1,5 @@
 """Making a RESULTS folder, or joining one."""
 
-import hashlib
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +8,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from metsweep.corpus import Corpus
+from metsweep.corpus.draw import in_rounds
 from metsweep.corpus.schema import MANIFEST_SCHEMA, PUZZLES
 from metsweep.corpus.shard import read_rows, shard_writer
 from metsweep.errors import InputError
@@ -90,9 +90,7 @@ def _copy_gallery(corpus: Corpus, path: Path) -> None:
 
 def _sample(index: pd.DataFrame, seed: str) -> pd.DataFrame:
     """Puzzles drawn from every condition in turn, smallest first, as far as the budget goes."""
-    draws = [hashlib.sha256((seed + name).encode()).hexdigest() for name in index["puzzle_id"]]
-    index = index.assign(draw=draws, size=index["rows"] * index["cols"]).sort_values("draw")
-    index["round"] = index.groupby("condition").cumcount()
+    index = in_rounds(index.assign(size=index["rows"] * index["cols"]), seed)
     count = max(GALLERY_PUZZLES, index["condition"].nunique())
     chosen = index.sort_values(["round", "size", "draw"]).head(count)
     return chosen[chosen["size"].cumsum() <= max(GALLERY_FRAGMENTS, chosen["size"].iloc[0])]
