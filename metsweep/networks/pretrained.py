@@ -19,7 +19,11 @@ def load_pretrained() -> Any:
     folder = os.environ.get(ENCODER_VARIABLE)
     try:
         return Dinov2Model.from_pretrained(
-            folder or NAME, revision=REVISION, use_safetensors=True, local_files_only=bool(folder)
+            folder or NAME,
+            revision=REVISION,
+            use_safetensors=True,
+            use_kernels=False,  # or transformers may fetch code for its layers
+            local_files_only=bool(folder),
         )
     except (OSError, ValueError) as error:
         cause = f"is not in {folder}" if folder else "could not be downloaded"
