@@ -12,7 +12,7 @@ from metsweep.learned import require_torch
 
 def command(
     solver: Annotated[
-        str, Argument(metavar="SOLVER", help="jigsync, content-only, seamfit or file.py:Class.")
+        str, Argument(metavar="SOLVER", help="A learned solver's name, or file.py:Class.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or that of a run to resume.")],
     source: Annotated[
@@ -20,7 +20,7 @@ def command(
         Option("--source", metavar="SOURCE", help="Pictures; met-train by default. Repeatable."),
     ] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="pixels or small on a CPU; frozen or full on a GPU.")
+        str, Option(metavar="NAME", help="small for a CPU, full for a GPU, or another of its own.")
     ] = "small",
     minutes: Annotated[float | None, Option(help="The budget in time.")] = None,
     steps: Annotated[int | None, Option(help="The budget in steps.")] = None,
@@ -47,7 +47,6 @@ def command(
 ) -> None:
     """Train a learned solver, and print its checkpoint's path. Repeat the command to resume."""
     require_torch("training")
-    from metsweep.training.mixture import MIXTURE
     from metsweep.training.train import train
 
     budget = {"minutes": minutes, "steps": steps}
@@ -58,7 +57,7 @@ def command(
         sources=source or ["met-train"],
         preset=preset,
         options=options,
-        conditions=suite or MIXTURE,
+        conditions=suite or None,
         seed=seed,
         init=init,
         device=device,

@@ -53,8 +53,10 @@ class Backbone(nn.Module):
 
     def of_tiles(self, tiles: Tensor) -> Tensor:
         """The features of (B, N, H, H, 4) uint8 tiles, with their voids inpainted."""
-        features = self._cached(self._of_tiles, tiles.flatten(0, 1))
-        return torch.unflatten(features, 0, tiles.shape[:2])
+        if self.cache is None or not self.frozen:
+            return torch.unflatten(self._of_tiles(tiles.flatten(0, 1)), 0, tiles.shape[:2])
+        # Puzzle by puzzle, so that solvers share features whatever batches they take.
+        return torch.stack([self._cached(self._of_tiles, each).float() for each in tiles]).half()
 
     def of_pictures(self, pictures: Tensor) -> Tensor:
         """As `forward`, through the cache."""

@@ -1,6 +1,7 @@
 """Puzzles as the networks take them: at pitch 128, each fragment as a tile and four strips."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,12 +58,23 @@ def to_inputs(puzzles: Sequence[Puzzle]) -> Inputs:
     strips = np.empty((*shape, 4, PITCH, CHANNELS), np.float16)
     for b, i in np.ndindex(shape):
         fragment = _at_pitch(puzzles[b].fragments[i], puzzles[b].pitch)
-        margin = (len(fragment) - PITCH) // 2
-        tiles[b, i] = fragment[margin : margin + PITCH, margin : margin + PITCH]
-        strips[b, i] = read_strips(fragment, PITCH)
+        tiles[b, i], strips[b, i] = _tile(fragment), read_strips(fragment, PITCH)
     upright = torch.tensor([not puzzle.rotated for puzzle in puzzles])
     grid = puzzles[0].rows, puzzles[0].cols
     return Inputs(torch.from_numpy(tiles), torch.from_numpy(strips), upright, *grid)
+
+
+def at_pitch(puzzle: Puzzle) -> Puzzle:
+    """The same puzzle at pitch 128."""
+    if puzzle.pitch == PITCH:
+        return puzzle
+    fragments = np.stack([_at_pitch(each, puzzle.pitch) for each in puzzle.fragments])
+    return replace(puzzle, fragments=fragments, pitch=PITCH)
+
+
+def to_tiles(puzzle: Puzzle) -> Pixels:
+    """(N, 128, 128, 4): the nominal cells alone."""
+    return np.stack([_tile(_at_pitch(each, puzzle.pitch)) for each in puzzle.fragments])
 
 
 def to_examples(pairs: Sequence[tuple[Puzzle, Truth]]) -> Examples:
@@ -73,6 +85,11 @@ def to_examples(pairs: Sequence[tuple[Puzzle, Truth]]) -> Examples:
     ]
     cells, turns, sides = (torch.from_numpy(np.stack(each)) for each in zip(*answers, strict=True))
     return Examples(to_inputs([puzzle for puzzle, _ in pairs]), cells, turns, sides)
+
+
+def _tile(fragment: Pixels) -> Pixels:
+    margin = (len(fragment) - PITCH) // 2
+    return fragment[margin : margin + PITCH, margin : margin + PITCH]
 
 
 def _at_pitch(fragment: Pixels, pitch: int) -> Pixels:

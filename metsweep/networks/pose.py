@@ -1,5 +1,7 @@
 """Where a fragment lies and which way is up, for any grid."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,7 @@ from metsweep.networks.layers import grid_code, mlp
 NEVER = -1e4
 """The logit of what cannot be. It is finite, so that sums and differences of it are too."""
 _PLACES = 10
+CELL_CODE = _PLACES + 4
 
 
 class PoseHead(nn.Module):
@@ -21,12 +24,12 @@ class PoseHead(nn.Module):
     def __init__(self, width: int, dropout: float, *, probe: bool = False) -> None:
         super().__init__()
         self.view = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout), mlp(width, width, 32))
-        self.cell = mlp(_PLACES + 4, 64, 32)
+        self.cell = mlp(CELL_CODE, 64, 32)
         self.probe = _Probe() if probe else None
 
     def forward(self, tokens: Tensor, inputs: Inputs) -> Tensor:
         """(B, N, 4, width) tokens to (B, N, turn, cell) log-probabilities."""
-        codes = _cell_codes(inputs.rows, inputs.cols, tokens.device)
+        codes = cell_codes(inputs.rows, inputs.cols, tokens.device)
         logits = (self.view(tokens) @ self.cell(codes).T).float()
         if self.probe is not None:
             logits = logits + self.probe(inputs.features, codes[:, :_PLACES])
@@ -65,7 +68,9 @@ def pose_losses(poses: Tensor, cells: Tensor, turns: Tensor) -> dict[str, Tensor
     }
 
 
-def _cell_codes(rows: int, cols: int, device: torch.device) -> Tensor:
+@lru_cache
+def cell_codes(rows: int, cols: int, device: torch.device) -> Tensor:
+    """(N, CELL_CODE): where each cell lies, and in what grid."""
     cell = torch.arange(rows * cols, device=device)
     columns: list[Tensor] = []
     for index, length in (cell // cols, rows), (cell % cols, cols):

@@ -56,13 +56,19 @@ def save_checkpoint(path: Path, model: Learner, record: Record) -> None:
     write_tensors(path, weights, record)
 
 
-def load_checkpoint(path: Path, learner: type[L], *, solvers: tuple[str, ...]) -> L:
-    """A model that is ready to solve, from a checkpoint of one of `solvers`."""
+def read_checkpoint(path: Path, *, solvers: tuple[str, ...]) -> tuple[dict[str, Tensor], Record]:
+    """As `read_tensors`, refusing a checkpoint that is none of `solvers`."""
     weights, record = read_tensors(path)
     if record.get("solver") not in solvers:
         raise InputError(
             f"{path} holds weights for {record.get('solver')}: give a checkpoint of {solvers[0]}"
         )
+    return weights, record
+
+
+def load_checkpoint(path: Path, learner: type[L], *, solvers: tuple[str, ...]) -> L:
+    """A model that is ready to solve, from a checkpoint of one of `solvers`."""
+    weights, record = read_checkpoint(path, solvers=solvers)
     fields = vars(learner.Config())
     recorded = {**learner.unrecorded, **record.get("config", {})}
     config = {key: value for key, value in recorded.items() if key in fields}

@@ -4,6 +4,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from metsweep.files import atomic
@@ -19,7 +20,7 @@ def draw_curves(history: list[dict[str, Any]], title: str, path: Path) -> None:
         axes = figure.add_subplot(rows, columns, number)
         for split, style in ("train", "--"), ("val", "o-"):
             points = [(each["step"], each[split][name]) for each in history if name in each[split]]
-            axes.plot(*zip(*points, strict=True), style, markersize=3, label=split)
+            axes.plot(*np.reshape(points, (-1, 2)).T, style, markersize=3, label=split)
         axes.set_title(name, parse_math=False)
         axes.set_xlabel("step")
         axes.locator_params(axis="x", nbins=4, integer=True)

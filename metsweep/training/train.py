@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from metsweep.training.curves import draw_curves
 from metsweep.training.feed import Feed
 from metsweep.training.learner import Learner
 from metsweep.training.loop import State, fit, make_optimiser
-from metsweep.training.mixture import MIXTURE, Conditions, weigh
+from metsweep.training.mixture import Conditions, weigh
 from metsweep.training.plan import configure, describe_data, describe_mixture, find_learner
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def train(
     sources: Sequence[str | Path] = ("met-train",),
     preset: str = "small",
     options: Mapping[str, Any] | None = None,
-    conditions: Conditions = MIXTURE,
+    conditions: Conditions | None = None,
     seed: int = 0,
     init: str | Path | None = None,
     device: str = "cpu",
@@ -45,11 +46,11 @@ def train(
 ) -> Path:
     """Train on the train splits of `sources`, or resume, and return the checkpoint's path.
 
-    `options` override fields of `Settings` and of the learner's config. The val splits give the
-    curves and the calibration. No test split is ever opened.
+    `options` override fields of `Settings` and of the learner's config, and `conditions` its
+    mixture. The val splits give the curves and the calibration. No test split is ever opened.
     """
-    out, weights = Path(out), weigh(conditions)
     name, learner = find_learner(solver)
+    out, weights = Path(out), weigh(learner.mixture if conditions is None else conditions)
     kept = folder.unrecorded(out, learner)
     config, settings = configure(learner, preset, {**kept, **(options or {})})
     check_device(device)
@@ -84,11 +85,15 @@ def train(
         feed = Feed(model, settings, weights, workers)
         val = feed.val(held_out)
         batches = feed.train(pictures, seed, state.step)
-        fit(model, optimiser, batches, val, settings, state, seed=seed, save=save)
+        first = list(islice(batches, 0 if state.step else model.preview))
+        if first:
+            model.begin(first)
+        fit(model, optimiser, chain(first, batches), val, settings, state, seed=seed, save=save)
         batches.close()
         with torch.no_grad():
             model.eval().calibrate(val)
-        record = {**plan, **_outcome(model, state)}
+        grids = sorted({condition.grid for condition in weights})
+        record = {**plan, "grids": grids, **_outcome(model, state)}
         save_checkpoint(out / folder.CHECKPOINT, model, record)
         write_text(out / folder.RECORD, json.dumps(record, indent=1) + "\n")
     return out / folder.CHECKPOINT
