@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from metsweep import Puzzle, Solution
 from metsweep.networks.backbone import WHOLE, WIDTH
 from metsweep.networks.fill import inpaint, weighted
 from metsweep.networks.layers import mlp
 from metsweep.networks.views import all_views
+from metsweep.protocol.assemble import assemble
 
 SIZE = 224
 
@@ -19,7 +21,19 @@ def assembled(tiles: Tensor, cells: Tensor, turns: Tensor, rows: int, cols: int)
     order = cells.argsort(dim=1)[..., None, None, None]
     placed = upright.unflatten(0, cells.shape).take_along_dim(order, dim=1)
     mosaic = placed.unflatten(1, (rows, cols)).permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
-    return inpaint(F.interpolate(mosaic, (SIZE, SIZE), mode="bilinear", antialias=True))
+    return _filled(mosaic)
+
+
+def whole_picture(puzzle: Puzzle, solution: Solution, device: torch.device) -> Tensor:
+    """As `assembled`, for one puzzle, with the parts of fragments that leave their cells."""
+    margin = (puzzle.fragments.shape[1] - puzzle.pitch) // 2
+    inside = assemble(puzzle, solution)[margin:, margin:]
+    inside = inside[: puzzle.rows * puzzle.pitch, : puzzle.cols * puzzle.pitch]
+    return _filled(weighted(torch.from_numpy(inside[None]).to(device)))
+
+
+def _filled(pictures: Tensor) -> Tensor:
+    return inpaint(F.interpolate(pictures, (SIZE, SIZE), mode="bilinear", antialias=True))
 
 
 class GaugeHead(nn.Module):

@@ -15,6 +15,7 @@ from metsweep.networks.inputs import Examples, Inputs
 from metsweep.networks.model import EncoderConfig, EncoderModel
 from metsweep.networks.pose import PoseHead, pose_losses
 from metsweep.networks.seams import SeamHead, Seams
+from metsweep.turns import invert
 from metsweep_baselines.seamfit.calibration import calibrate
 from metsweep_baselines.seamfit.confidence import SIGNS
 from metsweep_baselines.seamfit.energy import Evidence
@@ -70,10 +71,15 @@ class SeamfitModel(EncoderModel):
         return [Evidence(a, b, c, weights) for a, b, c in zip(*arrays, strict=True)]
 
     def look(self, tiles: Tensor, solution: Solution, rows: int, cols: int) -> Floats:
-        """For each turn, the log-probability that it makes the assembled picture upright."""
+        """`upright` for a picture that is assembled from tiles."""
         cells, turns = torch.tensor(np.stack([solution.cells, solution.turns]), device=self.device)
-        picture = assembled(tiles[None], cells[None], turns[None], rows, cols)
-        return np.asarray(self.gauge(self.backbone(picture))[0].cpu())
+        return self.upright(assembled(tiles[None], cells[None], turns[None], rows, cols))
+
+    def upright(self, picture: Tensor) -> Floats:
+        """For each turn, the log-probability that it makes a (1, 3, H, H) picture upright."""
+        plain, mirror = self.gauge(self.backbone(torch.cat([picture, picture.flip(3)])))
+        # A mirror keeps up and down, and makes every turn its inverse.
+        return np.asarray(((plain + mirror[invert(range(4)).tolist()]) / 2).log_softmax(0).cpu())
 
     def calibrate(self, batches: Sequence[Examples]) -> None:
         calibrate(self, batches)

@@ -49,10 +49,12 @@ class Seamfit(LearnedSolver):
 
         Wholly transparent fragments are holes: they fit anywhere, and nothing is read from them.
         """
-        from metsweep.networks.inputs import to_inputs
+        from metsweep.networks.inputs import at_pitch, to_inputs
+        from metsweep_baselines.seamfit.gauge import whole_picture
 
         model, grid = self.model_for(puzzle), (puzzle.rows, puzzle.cols)
-        inputs = to_inputs([puzzle]).to(model.device)
+        standard = at_pitch(puzzle)
+        inputs = to_inputs([standard]).to(model.device)
         present = np.flatnonzero([fragment[..., 3].any() for fragment in puzzle.fragments])
         present = present if len(present) else np.arange(len(puzzle))
         [evidence] = model.evidence(
@@ -62,7 +64,7 @@ class Seamfit(LearnedSolver):
             with_holes(evidence, present, len(puzzle)),
             *grid,
             rotated=puzzle.rotated,
-            look=lambda solution: model.look(inputs.tiles[0], solution, *grid),
+            look=lambda solution: model.upright(whole_picture(standard, solution, model.device)),
             gauge_weights=model.gauge_weights.cpu().numpy(),
             rng=generator(self.seed, puzzle),
             effort=self.effort,
