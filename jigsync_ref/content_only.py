@@ -1,6 +1,6 @@
 """`content-only`: JigSync's encoder and unary head, with no fragment seeing another."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class ContentOnly(LearnedSolver):
     """Each fragment's own turn and position, without context (JigSync's comparator)."""
 
-    weights, accepts = WEIGHTS, ("content-only", "jigsync")
+    weights = WEIGHTS
+    accepts: ClassVar[tuple[str, ...]] = "content-only", "jigsync"
     reimplementation = True
 
     def learner(self) -> type["UnaryModel"]:

@@ -1,5 +1,6 @@
 """The unary head (section 3.4): a fragment's turn and cell, from that fragment alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -39,8 +40,12 @@ class UnaryModel(EncoderModel):
 
     def poses(self, puzzle: Puzzle) -> Floats:
         """(N, turn, cell) log-probabilities."""
-        inputs = self.with_features(to_inputs([puzzle]).to(self.device))
-        return np.asarray(self.unary(self.encode(inputs).tokens, inputs)[0].cpu())
+        return np.asarray(self.poses_of([puzzle])[0])
+
+    def poses_of(self, puzzles: Sequence[Puzzle]) -> Floats:
+        """The `poses` of puzzles of one grid."""
+        inputs = self.with_features(to_inputs(puzzles).to(self.device))
+        return np.asarray(self.unary(self.encode(inputs).tokens, inputs).cpu())
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
         batch = batch._replace(inputs=self.with_features(batch.inputs))

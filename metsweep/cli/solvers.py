@@ -2,18 +2,19 @@
 
 from importlib.metadata import EntryPoint
 
-from metsweep.harness.registry import registered
+from metsweep.harness.registry import WRAPPERS, registered
 
 
 def command() -> None:
-    """List the installed solvers."""
+    """List the installed solvers, and the wrappers that may follow any solver's name."""
     rows = [("solver", "rotation", "package", "description"), *map(_row, registered())]
+    rows += [(f"+{name}", *rest) for name, *rest in map(_row, registered(WRAPPERS))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _row(entry: EntryPoint) -> tuple[str, str, str, str]:
+def _row(entry: EntryPoint) -> tuple[str, ...]:
     package = entry.dist.name if entry.dist else ""
     try:
         solver = entry.load()

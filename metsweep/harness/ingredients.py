@@ -39,8 +39,10 @@ class Watch:
         `named` are files that the user's options name. They count unless they may be outputs.
         """
         self._watching = False
-        package = type(solver).__module__.partition(".")[0]
-        self._homes = [*locations(package), *locations("metsweep")]
+        self._homes = [*locations("metsweep")]
+        while solver is not None:
+            self._homes += locations(type(solver).__module__.partition(".")[0])
+            solver = getattr_static(solver, "__wrapped__", None)
         files = map(Path, _module_files() - self._harness)
         loaded = {
             file for file in files if file.is_absolute() and self._own(file) and file.is_file()

@@ -1,7 +1,11 @@
-"""Finding a solver by its registered name, as `package.module:Class` or as `file.py:Class`."""
+"""Finding a solver by its registered name, as `package.module:Class` or as `file.py:Class`.
 
+Any of these may be followed by `+` and the name of a wrapper.
+"""
+
+import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import reduce
 from importlib import import_module
@@ -14,6 +18,7 @@ from typing import Any
 from metsweep.errors import InputError
 
 GROUP = "metsweep.solvers"
+WRAPPERS = "metsweep.wrappers"
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,13 @@ class Target:
     module: str | Path
     attribute: str
     folder: Path | None = None
+    wrappers: tuple["Target", ...] = ()
+    """Each is called with the solver, innermost first, and gives another."""
 
     def __str__(self) -> str:
         """Its address, less any folder of this machine."""
         module = self.module.name if isinstance(self.module, Path) else self.module
-        return f"{module}:{self.attribute}"
+        return "+".join([f"{module}:{self.attribute}", *(each.name for each in self.wrappers)])
 
     def load(self) -> Any:
         """Import the class. This runs the solver's code and may extend `sys.path`."""
@@ -43,13 +50,16 @@ class Target:
             raise InputError(f"{self.module} has no class {self.attribute}: {remedy}") from None
 
 
-def registered() -> list[EntryPoint]:
-    """The installed solvers, by name."""
-    return sorted(entry_points(group=GROUP), key=lambda entry: entry.name)
+def registered(group: str = GROUP) -> list[EntryPoint]:
+    """The installed solvers, or wrappers, by name."""
+    return sorted(entry_points(group=group), key=lambda entry: entry.name)
 
 
 def find(solver: str) -> Target:
     """The target that `--solver` names. Nothing is imported."""
+    wrapped = re.fullmatch(r"(.+)\+([\w-]+)", solver)
+    if wrapped and all(entry.name != solver for entry in registered()):
+        return _wrap(find(wrapped[1]), wrapped[2])
     module, colon, attribute = solver.rpartition(":")
     if not colon:
         return _find_registered(solver)
@@ -63,6 +73,14 @@ def find(solver: str) -> Target:
     raise InputError(
         f"solver {solver!r} is not understood: write a name, package.module:Class or file.py:Class"
     )
+
+
+def _wrap(inner: Target, name: str) -> Target:
+    entries = {entry.name: entry for entry in registered(WRAPPERS)}
+    if name not in entries:
+        raise InputError(f"no wrapper is named {name!r}: choose from {', '.join(entries)}")
+    wrapper = Target(name, entries[name].module, entries[name].attr)
+    return replace(inner, name=f"{inner.name}+{name}", wrappers=(*inner.wrappers, wrapper))
 
 
 def _find_registered(name: str) -> Target:

@@ -38,7 +38,7 @@ class SolverSpec:
             raise InputError(f"{self.checkpoint} does not exist: give --checkpoint the weights")
 
     def construct(self, target: Target) -> object:
-        """Import the class and call it."""
+        """Import the class, call it, and wrap the result."""
         factory = target.load()
         if not callable(factory):
             raise InputError(f"{target} is not a class: name the class, not an instance of it")
@@ -58,7 +58,10 @@ class SolverSpec:
                 f"{target} cannot be constructed ({error}): "
                 f"it takes {', '.join(takes) or 'no option'}"
             ) from None
-        return factory(**keywords)
+        solver = factory(**keywords)
+        for wrapper in target.wrappers:
+            solver = wrapper.load()(solver)
+        return solver
 
     def named_files(self) -> list[Path]:
         """The files that options name."""
