@@ -1,0 +1,98 @@
+"""The parts that several of the networks are built from."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from metsweep.networks.backbone import WIDTH
+from metsweep.networks.layers import mlp
+from metsweep.networks.pose import CELL_CODE, cell_codes
+from metsweep.networks.views import all_views
+from metsweep_baselines.published.model import BaselineConfig
+from metsweep_baselines.published.pieces import TOKENS, Pieces
+
+_SIDE = 16
+
+
+class Stem(nn.Module):
+    """(B, N, 4, width): a token for each view, from its features and its right half in RGBA.
+
+    The views share their weights, so turning a fragment only rolls its four tokens.
+    """
+
+    def __init__(self, config: BaselineConfig) -> None:
+        super().__init__()
+        narrow, wide = config.width // 4, config.width // 2
+        self.dropout = nn.Dropout(min(2 * config.dropout, 0.5))
+        self.read = nn.Parameter(torch.randn(TOKENS, WIDTH, narrow) / WIDTH**0.5)
+        self.pixels = nn.Linear(2 * _SIDE**2, wide)
+        self.join = nn.Linear(TOKENS * narrow + wide, config.width)
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        assert pieces.features is not None
+        meaning = torch.einsum("...tf,tfo->...to", self.dropout(pieces.features.float()), self.read)
+        views = all_views(F.adaptive_avg_pool2d(planes(pieces), _SIDE))
+        looks = self.pixels(views[..., _SIDE // 2 :].reshape(*meaning.shape[:3], -1))
+        tokens: Tensor = self.join(torch.cat([F.gelu(meaning).flatten(3), looks], dim=3))
+        return tokens
+
+
+class FragmentStem(nn.Module):
+    """(B, N, width): one token for each fragment as it was delivered."""
+
+    def __init__(self, config: BaselineConfig) -> None:
+        super().__init__()
+        self.views, self.merge = Stem(config), nn.Linear(4 * config.width, config.width)
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        tokens: Tensor = self.merge(self.views(pieces).flatten(2))
+        return tokens
+
+
+class CellEmbedding(nn.Module):
+    """(N, width): a vector for each cell of a grid. One set of weights serves every grid."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = mlp(CELL_CODE, 64, width)
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        vectors: Tensor = self.layers(cell_codes(pieces.rows, pieces.cols, pieces.cells.device))
+        return vectors
+
+
+class TimeEmbedding(nn.Module):
+    """(B,) times from 0 to 1, to (B, 1, width)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = mlp(32, 64, width)
+
+    def forward(self, time: Tensor) -> Tensor:
+        vectors: Tensor = self.layers(waves(100 * time, 32))
+        return vectors[:, None]
+
+
+def planes(pieces: Pieces) -> Tensor:
+    """(B N, 4, H, H) RGBA from -1 to 1."""
+    return pieces.pixels.flatten(0, 1).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def waves(values: Tensor, width: int) -> Tensor:
+    """(...) to (..., width) sines and cosines, of periods from about 6 to 600."""
+    angles = values[..., None] * torch.logspace(0, -2, width // 2, device=values.device)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+def transformer(config: BaselineConfig) -> nn.TransformerEncoder:
+    layer = nn.TransformerEncoderLayer(
+        config.width,
+        config.heads,
+        4 * config.width,
+        config.dropout,
+        "gelu",
+        batch_first=True,
+        norm_first=True,
+    )
+    norm = nn.LayerNorm(config.width)
+    return nn.TransformerEncoder(layer, config.layers, norm, enable_nested_tensor=False)

@@ -1,0 +1,122 @@
+"""The base of the six networks: one mixture, one pool and one way to be scored on val."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from metsweep import InputError, Puzzle, Solution
+from metsweep.networks.backbone import Backbone
+from metsweep.networks.inputs import to_tiles
+from metsweep.training import MIXTURE, Learner, Preset, Settings
+from metsweep.training.stream import Pairs
+from metsweep_baselines.published.pieces import (
+    Pieces,
+    PieceShelf,
+    stood_up,
+    summarise,
+    thumbnails,
+)
+
+
+@dataclass(frozen=True)
+class BaselineConfig:
+    width: int = 160
+    layers: int = 4
+    heads: int = 4
+    dropout: float = 0.1
+    size: int = 32
+    """The side of a fragment's thumbnail."""
+    fine_tune: bool = False
+    """Train DINOv2 too. The checkpoint then holds its 22 million weights."""
+
+    def __post_init__(self) -> None:
+        if not (self.heads > 0 and 0 < self.width <= 4096) or self.width % (4 * self.heads):
+            raise InputError(f"width {self.width} is no multiple of 4 times heads, up to 4,096")
+        if not 1 <= self.layers <= 64:
+            raise InputError(f"layers is {self.layers}: give a number from 1 to 64")
+        if not 0 <= self.dropout < 1:
+            raise InputError(f"dropout {self.dropout} is not at least 0 and below 1")
+        if self.size not in (16, 32, 64, 128):
+            raise InputError(f"size is {self.size}: give 16, 32, 64 or 128")
+
+
+def presets(*, small_rate: float, full_rate: float, **paper: Any) -> dict[str, Preset]:
+    """The same budgets for every method. `paper` holds the sizes of `full`."""
+    small = Settings(minutes=40.0, fragments=75, pool=320, learning_rate=small_rate, val_batches=20)
+    full = Settings(minutes=240.0, learning_rate=full_rate, pretrained_rate=0.2)
+    return {"small": Preset(small), "full": Preset(full, paper)}
+
+
+class Baseline(Learner):
+    """A subclass writes `objective` and `place`. Both are given upright `Pieces` in training."""
+
+    Config: ClassVar[type] = BaselineConfig
+    mixture: ClassVar = {
+        each: share for each, share in MIXTURE.items() if each.grid in ((3, 3), (5, 5))
+    }
+    reads_features: ClassVar[bool] = True
+
+    def __init__(self, config: BaselineConfig) -> None:
+        super().__init__(config)
+        if config.fine_tune and not self.reads_features:
+            raise InputError("this method has no pretrained encoder: leave out fine_tune")
+        self.backbone = Backbone(frozen=not config.fine_tune) if self.reads_features else None
+
+    def objective(self, pieces: Pieces) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def place(self, pieces: Pieces, draws: Sequence[Generator]) -> list[Solution]:
+        """An answer for each puzzle, with any randomness from that puzzle's generator."""
+        raise NotImplementedError
+
+    def solve(self, puzzles: Sequence[Puzzle], draws: Sequence[Generator]) -> list[Solution]:
+        tiles = torch.from_numpy(np.stack([to_tiles(puzzle) for puzzle in puzzles]))
+        rotated = torch.tensor([puzzle.rotated for puzzle in puzzles])
+        unknown = torch.zeros(tiles.shape[:2], dtype=torch.long)
+        given = Pieces(tiles, rotated, unknown, puzzles[0].rows, puzzles[0].cols)
+        return self.place(self._described(super().prepare(given)), draws)
+
+    @staticmethod
+    def collate(pairs: Pairs) -> Pieces:
+        return stood_up(pairs)
+
+    def prepare(self, batch: Pieces) -> Pieces:
+        batch = super().prepare(batch)
+        return batch if self.config.fine_tune else self._described(batch)
+
+    def losses(self, batch: Pieces, progress: float) -> dict[str, Tensor]:
+        pieces = self._described(batch) if self.config.fine_tune else batch
+        losses = self.objective(pieces)
+        if not self.training:
+            upright = pieces._replace(rotated=torch.zeros_like(pieces.rotated))
+            answers = self.place(upright, np.random.default_rng(0).spawn(len(pieces.cells)))
+            cells = torch.from_numpy(np.stack([each.cells for each in answers]))
+            losses["upright AA"] = 100 * (cells == pieces.cells.cpu()).float().mean()
+        return losses
+
+    def shelf(self) -> PieceShelf | None:
+        if self.config.fine_tune:
+            return None
+        encoder = self.backbone.fingerprint if self.backbone else None
+        return PieceShelf(self.config.size, encoder, self.device)
+
+    def cache_in(self, folder: Path | None) -> None:
+        if self.backbone:
+            self.backbone.cache = folder
+
+    def pretrained(self) -> list[nn.Parameter]:
+        return list(self.backbone.parameters()) if self.backbone else []
+
+    def weights(self) -> dict[str, Tensor]:
+        frozen = () if self.config.fine_tune else ("backbone.",)
+        return {key: each for key, each in self.state_dict().items() if not key.startswith(frozen)}
+
+    def _described(self, batch: Pieces) -> Pieces:
+        features = summarise(self.backbone.of_tiles(batch.pixels)) if self.backbone else None
+        return batch._replace(pixels=thumbnails(batch.pixels, self.config.size), features=features)
