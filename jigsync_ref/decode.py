@@ -13,6 +13,7 @@ from metsweep.arrays import Floats, Ints
 from metsweep.turns import between, compose, turn_offset
 
 GAUGES = ("anchor", "residual", "oracle")
+_SWITCHES = "oracle_edges", "symmetrise", "iterate", "adjacent_only", "conditioned", "cycle_filter"
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,14 @@ class Options:
     along: float = translations.ALONG
     sharpness: float = 4.0
     """A measurement's weight is its probability to this power."""
+    conditioned: bool = True
+    """Take each pair's position among the classes that fit the turns, and not among all."""
+    cycle_filter: bool = True
 
     def __post_init__(self) -> None:
         if self.gauge not in GAUGES:
             raise InputError(f"gauge is {self.gauge!r}: choose from {', '.join(GAUGES)}")
-        for name in "oracle_edges", "symmetrise", "iterate", "adjacent_only":
+        for name in _SWITCHES:
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} is {getattr(self, name)!r}: give true or false")
         for name in "across", "along", "sharpness":
@@ -90,6 +94,7 @@ def measure(
     """
     rho = between(turns[:, None], turns)
     consistent = np.take_along_axis(pairs, rho[..., None, None], axis=3)[..., 0]
+    consistent = consistent if options.conditioned else pairs.max(axis=3)
     position = consistent.argmax(axis=2)
     offsets = turn_offset(vocabulary.offsets[position], turns[:, None]).astype(float)
     matrices = translations.weight_matrices(
@@ -105,7 +110,8 @@ def measure(
 def _relative_turns(pairs: Floats, options: Options) -> Ints:
     by_turn = pairs.sum(axis=2)
     rho, weights = by_turn.argmax(axis=2), _weights(by_turn.max(axis=2), options)
-    return synchronise_rotations(rho, filter_cycles(rho, weights))
+    weights = filter_cycles(rho, weights) if options.cycle_filter else weights
+    return synchronise_rotations(rho, weights)
 
 
 def _weights(probabilities: Floats, options: Options) -> Floats:

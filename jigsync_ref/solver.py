@@ -34,10 +34,13 @@ class JigSync(LearnedSolver):
         across: float = Options.across,
         along: float = Options.along,
         sharpness: float = Options.sharpness,
+        conditioned: bool = True,
+        cycle_filter: bool = True,
     ) -> None:
         super().__init__(checkpoint)
+        switches = oracle_edges, symmetrise, iterate, adjacent_only
         self.options = Options(
-            gauge, oracle_edges, symmetrise, iterate, adjacent_only, across, along, sharpness
+            gauge, *switches, across, along, sharpness, conditioned, cycle_filter
         )
         self.oracle = self.options.needs_truth
         self.diagnostic = self.oracle or gauge == "residual"

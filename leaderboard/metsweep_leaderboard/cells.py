@@ -47,6 +47,10 @@ def percent(value: float) -> str:
     return f"{min(value, 99.9) if value < 100 else value:.1f}"
 
 
+def p_value(p: float) -> str:
+    return NOTHING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def score_cell(figures: Figures, metric: str, *, interval: bool, place: int = 0) -> Cell:
     low, high, spread = (figures[f"{metric}_{part}"] for part in ("low", "high", "sd"))
     details = [] if math.isnan(spread) else [f"± {spread:.1f}"]

@@ -11,7 +11,7 @@ from metsweep.scoring.intervals import paired_difference
 from metsweep.scoring.significance import holm, paired_test
 from metsweep.scoring.summary import means, select
 from metsweep_leaderboard.board import Board
-from metsweep_leaderboard.cells import NOTHING, intervals_note, notes, percent, solver_name
+from metsweep_leaderboard.cells import intervals_note, notes, p_value, percent, solver_name
 from metsweep_leaderboard.entry import Entry
 from metsweep_leaderboard.formats import Cell, Column, Row, Table
 from metsweep_leaderboard.scope import Scope
@@ -82,8 +82,8 @@ def _row(record: Mapping[Any, Any]) -> Row:
             _signed(record["difference"]),
             "" if math.isnan(low) else f"({_signed(low)}, {_signed(high)})",
         ),
-        Cell(_probability(record["p"])),
-        Cell(_probability(record["p_holm"])),
+        Cell(p_value(record["p"])),
+        Cell(p_value(record["p_holm"])),
         Cell(better if record["p_holm"] <= ALPHA else ""),
     ]
 
@@ -92,7 +92,3 @@ def _signed(points: float) -> str:
     """Rounded as scores are, and alike for both signs. A size that reads 0.0 keeps its sign."""
     sign = "+" if points > 1e-9 else "-" if points < -1e-9 else ""
     return sign + percent(abs(points))
-
-
-def _probability(p: float) -> str:
-    return NOTHING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -29,6 +29,7 @@ COMMANDS = (
     "import",
     "export",
     "train",
+    "study",
 )
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -25,6 +24,7 @@ from metsweep.learned import FEATURES_VARIABLE
 from metsweep.progress import hidden, progress
 from metsweep.protocol.suites import QUICK
 from metsweep.sources import open_source
+from metsweep.sources.samples import PHOTOGRAPHS, copy_photographs
 from metsweep_leaderboard.load import load_board
 from metsweep_leaderboard.show import show
 from metsweep_leaderboard.site import write_leaderboard
@@ -32,12 +32,6 @@ from metsweep_leaderboard.tables import leaderboard_text
 
 logger = logging.getLogger(__name__)
 
-PHOTOGRAPHS = {
-    "astronaut.png": "NASA, public domain",
-    "chelsea.png": "Stefan van der Walt, CC0",
-    "coffee.png": "Rachel Michetti, CC0",
-    "rocket.jpg": "SpaceX, public domain",
-}
 UNTRAINED = ("random", "greedy", "ga", "seam", "silhouette")
 LEARNED = ("content-only", "jigsync", "seamfit")
 _SHOWN = ("seam", "jigsync", "seamfit")
@@ -69,11 +63,8 @@ def command(
 
 def _corpus(out: Path, executor: Executor) -> Corpus:
     with TemporaryDirectory() as temporary:
-        folder = Path(temporary) / "scikit-image"
-        folder.mkdir()
-        for name in PHOTOGRAPHS:
-            (folder / name).write_bytes((files("skimage") / "data" / name).read_bytes())
-        corpus = generate(open_source(folder), QUICK, out, executor=executor)
+        source = open_source(copy_photographs(Path(temporary)))
+        corpus = generate(source, QUICK, out, executor=executor)
     assert corpus is not None
     return corpus
 

@@ -1,0 +1,50 @@
+"""Experiments on the findings of the JigSync paper (arXiv 2609.18379).
+
+Each is a module with `measure`, which gives a table of raw measurements, and `report`, which turns
+that into panels of estimates. They load the learned solvers, so they are imported on use.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from metsweep.config import suggest
+from metsweep.errors import InputError
+from metsweep.files import write_text
+from metsweep.harness.output import check_folder
+from metsweep.learned import check_device, require_torch
+from metsweep.sources.samples import copy_photographs
+
+NAMES = ("gauge", "ablation", "context", "density", "cues", "objective", "control")
+_MARKER = "studies.txt"
+
+
+def run_study(
+    name: str,
+    out: str | Path,
+    *,
+    quick: bool = False,
+    source: str | Path | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    workers: int | None = None,
+) -> Path:
+    """Do what `metsweep study` does, and return the path of the Markdown table."""
+    from metsweep_leaderboard.studies.lab import Lab
+    from metsweep_leaderboard.studies.output import write_study
+
+    if name not in NAMES:
+        raise InputError(f"there is no study {name!r}. {suggest(name, NAMES)}")
+    require_torch("a study")
+    check_device(device)
+    out = Path(out)
+    check_folder(out, _MARKER, "give --out a new or empty folder")
+    study = import_module(f"{__name__}.{name}")
+    with TemporaryDirectory() as temporary:
+        if source is None:
+            source = copy_photographs(Path(temporary), splits=True) if quick else "met-train"
+        runs = out / f"{name}-runs" / f"{'quick' if quick else 'full'}-{seed}"
+        lab = Lab(source, runs, quick, seed, device, workers)
+        write_text(out / _MARKER, "Made by `metsweep study`.\n")
+        measurements = study.measure(lab)
+    return write_study(name, measurements, study.report(measurements), lab.stamp(), out)

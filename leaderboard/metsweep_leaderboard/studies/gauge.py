@@ -1,0 +1,72 @@
+"""Can the fit's residual choose the gauge, and what do the other ways to choose it give?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from jigsync_ref import decode, translations
+from jigsync_ref.solver import JigSync
+from jigsync_ref.vocabulary import TIERED
+from metsweep import Condition, Puzzle, Truth
+from metsweep.arrays import Floats, Ints
+from metsweep.turns import compose
+from metsweep_leaderboard.studies.findings import Estimate, Panel, by_grid, distinct, gain, rows_of
+from metsweep_leaderboard.studies.lab import Lab, Row, ready, scored
+
+GAUGES = {"residual": "residual", "anchored": "anchor", "true": "oracle"}
+EDGES = {"oracle": True, "dense": False}
+
+
+def measure(lab: Lab) -> pd.DataFrame:
+    return lab.sweep(_trial, [Condition(grid) for grid in lab.size((3, 5), (2,))])
+
+
+def report(table: pd.DataFrame) -> list[Panel]:
+    ties, scores = table[table["spread"].notna()], table[table["spread"].isna()]
+    grids = distinct(table, "grid")
+    digits = {
+        (f"grid {grid}", kind): _digits(rows_of(ties, grid=grid, variant=kind)["spread"].max())
+        for grid in grids
+        for kind in distinct(ties, "variant")
+    }
+    gains = {
+        (f"grid {grid}", f"{edges} edges"): gain(
+            rows_of(scores, grid=grid, edges=edges, variant="anchored"),
+            rows_of(scores, grid=grid, edges=edges, variant="residual"),
+        )
+        for grid in grids
+        for edges in EDGES
+    }
+    return [
+        Panel("Agreement of the four residuals, at worst", "Measurements", "decimals", digits),
+        Panel("Anchored minus residual gauge", "Graph", "AA (points)", gains, 0),
+        *(by_grid(rows_of(scores, edges=each), f"With {each} edges", "Gauge") for each in EDGES),
+    ]
+
+
+def residuals(pairs: Floats, turns: Ints) -> Floats:
+    """The least misfit of (N, N, 192) measurements, in each of the four gauges of `turns`."""
+    measured = TIERED.by_rho(pairs * ~np.eye(len(pairs), dtype=bool)[..., None])
+    fits = (decode.measure(measured, compose(turns, c), TIERED, decode.Options()) for c in range(4))
+    return np.array([translations.residual(*fit) for fit in fits])
+
+
+def _trial(puzzle: Puzzle, truth: Truth, device: str) -> Iterator[Row]:
+    pairs, unary = ready(JigSync, device).model_for(puzzle).measure(puzzle)
+    for edges, oracle in EDGES.items():
+        for variant, gauge in GAUGES.items():
+            options = decode.Options(gauge, oracle_edges=oracle)
+            found = decode.decode(
+                pairs, unary, truth.rows, truth.cols, options=options, truth=truth
+            )
+            yield scored(variant, found, truth) | {"edges": edges}
+    yield {"variant": "real", "spread": np.ptp(residuals(pairs, found.turns))}
+    rng = np.random.default_rng([*truth.cells, *truth.turns])
+    noise = rng.dirichlet(np.full(len(TIERED), 0.005), pairs.shape[:2])
+    yield {"variant": "synthetic", "spread": np.ptp(residuals(noise, truth.turns))}
+
+
+def _digits(spread: float) -> Estimate:
+    """Double precision holds no more than 16."""
+    return Estimate(float(-np.log10(max(spread, 1e-16))))

@@ -1,0 +1,138 @@
+"""What a study works with: pictures, workers, solvers and training runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import pandas as pd
+
+from metsweep import Condition, Puzzle, Solution, Truth, score
+from metsweep.condition import PITCH
+from metsweep.executors import Inline, open_executor
+from metsweep.executors.machine import describe_hardware
+from metsweep.learned import LearnedSolver
+from metsweep.progress import progress
+from metsweep.protocol import PROTOCOL_VERSION
+from metsweep.protocol.canvas import make_canvas
+from metsweep.protocol.pipeline import cut_puzzle
+from metsweep.sources import open_source
+from metsweep.sources.picture import Picture
+
+T = TypeVar("T")
+S = TypeVar("S", bound=LearnedSolver)
+
+Row = dict[str, Any]
+Trial = Callable[[Puzzle, Truth, str], Iterable[Row]]
+"""From a puzzle, its answer and the device, to rows. It must pickle."""
+
+_QUICK_PICTURES = 2
+_kept: dict[object, LearnedSolver] = {}
+
+
+@dataclass
+class Lab:
+    """Networks are trained on the source's train split, and all is measured on its val split."""
+
+    source: str | Path
+    runs: Path
+    quick: bool
+    seed: int
+    device: str
+    workers: int | None
+    _used: str = field(default="", init=False)
+
+    def size(self, full: T, quick: T) -> T:
+        return quick if self.quick else full
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        source = open_source(self.source, split="val", limit=self.size(None, _QUICK_PICTURES))
+        self._used = f"{len(source.pictures):,} val pictures of {source.name}"
+        return source.pictures
+
+    def map(self, work: Callable[[T], list[Row]], items: Sequence[T]) -> pd.DataFrame:
+        """The rows of all items, in the order of the items."""
+        gpus, found = self.device == "cuda", dict[int, list[Row]]()
+        with (
+            nullcontext(Inline())
+            if self.size(self.workers, self.workers or 1) == 1
+            else open_executor(self.workers, gpus=gpus) as executor,
+            progress("Measuring", len(items)) as advance,
+        ):
+            for number, rows in executor.map(partial(_numbered, work), enumerate(items)):
+                found[number] = rows
+                advance(1)
+        return pd.DataFrame([row for number in sorted(found) for row in found[number]])
+
+    def sweep(
+        self, trial: Trial, conditions: Sequence[Condition], pictures: Sequence[Picture] = ()
+    ) -> pd.DataFrame:
+        """A trial's rows for every picture and condition. The puzzles are those of `generate`."""
+        work = partial(_sweep, trial, conditions, self.seed, self.device)
+        return self.map(work, pictures or self.pictures)
+
+    def train(self, label: str, learner: str, options: Mapping[str, Any], **more: Any) -> Path:
+        """A checkpoint. Runs with the same budget see the same batches, and they resume."""
+        from metsweep.training.train import train
+
+        full = {"steps": 600, "reuse": 6, "val_batches": 4, "validations": 12}
+        quick = {"steps": 2, "fragments": 4, "val_batches": 1, "validations": 2, "width": 24}
+        return train(
+            learner,
+            self.runs / label,
+            sources=[self.source],
+            preset="frozen",
+            options={**self.size(full, quick), **options},
+            seed=self.seed,
+            device=self.device,
+            workers=self.workers if self.device == "cuda" else 0,
+            **more,
+        )
+
+    def stamp(self) -> str:
+        parts = [self.size("Full size", "Quick size, which shows nothing"), self._used]
+        parts += [f"seed {self.seed}", f"protocol {PROTOCOL_VERSION}"]
+        parts += [f"metsweep {version('metsweep')}", describe_hardware(self.device)]
+        return ", ".join(filter(None, parts)) + "."
+
+
+def ready(kind: type[S], device: str, checkpoint: Path | None = None) -> S:
+    """A solver that this process keeps, for as long as its checkpoint does not change."""
+    key = kind, device, checkpoint, checkpoint and checkpoint.stat().st_mtime_ns
+    if key not in _kept:
+        _kept[key] = kind(checkpoint=checkpoint)
+        _kept[key].setup(device)
+    return cast(S, _kept[key])
+
+
+def scored(variant: str, solution: Solution, truth: Truth) -> Row:
+    return {"variant": variant, **score(solution, truth)._asdict()}
+
+
+def _numbered(work: Callable[[T], list[Row]], pair: tuple[int, T]) -> tuple[int, list[Row]]:
+    return pair[0], work(pair[1])
+
+
+def _sweep(
+    trial: Trial, conditions: Sequence[Condition], seed: int, device: str, picture: Picture
+) -> list[Row]:
+    rgb = picture.load()
+    canvas = cache(lambda grid: make_canvas(rgb, grid[0], grid[1], PITCH))
+
+    def rows(condition: Condition) -> Iterator[Row]:
+        cut = cut_puzzle(canvas(condition.grid), picture.image_id, condition, seed, PITCH)
+        for row in trial(*cut, device):
+            yield described(picture.image_id, condition) | row
+
+    return [row for condition in conditions for row in rows(condition)]
+
+
+def described(image_id: str, condition: Condition) -> Row:
+    """The columns by which rows are paired and resampled."""
+    names = {"puzzle_id": f"{image_id} {condition.key}", "image_id": image_id}
+    axes = {"shape": condition.shape, "erosion": condition.erosion, "rotated": condition.rotated}
+    return names | {"condition": condition.key, "grid": condition.rows} | axes

@@ -1,0 +1,71 @@
+"""JigSync's unary head under four objectives."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from jigsync_ref.content_only import ContentOnly
+from jigsync_ref.translations import cell_centres
+from jigsync_ref.unary import UnaryConfig, UnaryModel, gauge_losses
+from metsweep.networks.inputs import Examples
+from metsweep.turns import compose, turn_cell
+
+OBJECTIVES = ("fixed gauge", "min over gauges", "annealed soft-min", "squared error")
+_HEAT, _COOLING = 0.5, 2 / 3
+
+
+@dataclass(frozen=True)
+class ObjectiveConfig(UnaryConfig):
+    objective: str = OBJECTIVES[0]
+
+
+class ObjectiveModel(UnaryModel):
+    """For all objectives but the first, each whole picture is turned at random.
+
+    Fragments are delivered at random turns anyway, so that changes only the answers.
+    """
+
+    Config: ClassVar[type] = ObjectiveConfig
+
+    def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
+        inputs = self.with_features(batch.inputs)
+        poses = self.unary(self.encode(inputs).tokens, inputs)
+        kind, grid = OBJECTIVES.index(self.config.objective), (inputs.rows, inputs.cols)
+        told = _turned_whole(batch) if kind else batch
+        by_gauge = gauge_losses(poses, told)
+        centres = torch.tensor(cell_centres(*grid), dtype=torch.float, device=self.device)
+        places = (poses.logsumexp(2).exp()[..., None] * centres).sum(2)
+        if kind == 3:
+            turn_loss = -poses.logsumexp(3).gather(2, told.turns[..., None]).mean()
+            loss = (places - centres[told.cells]).square().mean() + turn_loss
+        elif kind == 2 and (heat := _HEAT * (1 - progress / _COOLING)) > 0:
+            loss = -heat * torch.logsumexp(-by_gauge / heat, dim=0).mean()
+        else:
+            loss = by_gauge.amin(0).mean() if kind else by_gauge[0].mean()
+        # For each common turn c, the share of fragments that end up turned by c.
+        off = (poses.logsumexp(3).argmax(2) - batch.turns) % 4
+        shares = 100 * (off[..., None] == torch.arange(4, device=self.device)).float().mean(1)
+        return {
+            "loss": loss,
+            "distance from centre": places.norm(dim=2).mean(),
+            **{f"gauge {turn}": shares[:, turn].mean() for turn in range(4)},
+        }
+
+
+class ObjectiveSolver(ContentOnly):
+    accepts = (ObjectiveModel.__name__,)
+
+    def learner(self) -> type[ObjectiveModel]:
+        return ObjectiveModel
+
+
+def _turned_whole(batch: Examples) -> Examples:
+    grid, whole = (batch.inputs.rows, batch.inputs.cols), torch.randint(4, (len(batch.cells),))
+    pairs = zip(batch.cells.cpu().numpy(), whole.tolist(), strict=True)
+    cells = np.stack([turn_cell(each, turn, *grid) for each, turn in pairs])
+    turns = compose(batch.turns.cpu().numpy(), whole[:, None].numpy())
+    cells_on, turns_on = (torch.from_numpy(x).to(batch.cells.device) for x in (cells, turns))
+    return batch._replace(cells=cells_on, turns=turns_on)
