@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+from metsweep import Condition, make_puzzle
+from tests.published.overfitting import new_model
+
+NARROW = {"width": 32, "layers": 1, "dropout": 0.0}
+
+
+@pytest.fixture(scope="session")
+def pairs(photo):
+    """Four upright 2x2 puzzles."""
+    parts = [photo[row : row + 256, col : col + 256] for row in (0, 256) for col in (0, 256)]
+    return [make_puzzle(part, Condition(2, 0, 0.1, 0, False)) for part in parts]
+
+
+@pytest.fixture(scope="session")
+def pieces(pairs):
+    model = new_model("fcvit", **NARROW)
+    with torch.no_grad():
+        return model.prepare(model.collate(pairs))

@@ -1,0 +1,25 @@
+import pandas as pd
+import pytest
+
+from metsweep_leaderboard.studies import NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_study_writes_its_table_and_figure(cli, tmp_path, name):
+    outcome = cli("study", name, "--quick", "--out", tmp_path)
+    assert outcome.code == 0 and outcome.out == (tmp_path / f"{name}.md").read_text()
+    assert "Quick size" in outcome.out and "nan" not in outcome.out
+    table = pd.read_parquet(tmp_path / f"{name}.parquet")
+    assert all(title in outcome.out for title in table["panel"])
+    bounded = table.dropna(subset=["value", "low", "high"])
+    assert len(bounded) and bounded.eval("low - 1e-9 <= value <= high + 1e-9").all()
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    if name == "gauge":
+        assert table[table["panel"].str.startswith("Agreement")]["value"].min() > 6
+
+
+def test_mistakes_are_named_and_nothing_is_written(cli, tmp_path):
+    assert "gauge" in cli("study", "guage", "--out", tmp_path / "new").err
+    (tmp_path / "mine.txt").write_text("mine")
+    assert "new or empty folder" in cli("study", "gauge", "--quick", "--out", tmp_path).err
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
