@@ -19,32 +19,36 @@ class Answers:
 
     label: str
     placements: Placements
+    reimplementation: bool = False
 
 
 def open_answers(corpus: Corpus, paths: Iterable[Path], solvers: Sequence[str]) -> list[Answers]:
     """All the answers under `paths`, or those with the labels `solvers`, in that order."""
     found = [each for path in paths for each in _files(corpus, path)]
-    labels = [label for label, _ in found]
+    labels = [label for label, *_ in found]
     for solver in solvers:
         if solver not in labels:
             known = ", ".join(map(repr, labels))
             remedy = f"choose from {known}" if known else "name a RESULTS folder after the corpus"
             raise InputError(f"there are no answers by {solver!r}: {remedy}")
     chosen = [each for solver in solvers for each in found if each[0] == solver] or found
-    index = corpus.index
-    return [Answers(label, validate(read_predictions(path), index)) for label, path in chosen]
+    return [
+        Answers(label, validate(read_predictions(path), corpus.index), small)
+        for label, path, small in chosen
+    ]
 
 
-def _files(corpus: Corpus, path: Path) -> Iterator[tuple[str, Path]]:
+def _files(corpus: Corpus, path: Path) -> Iterator[tuple[str, Path, bool]]:
     if (path / RESULTS).is_file():
         results = Results(path)
         check_same_corpus(results, corpus.path, corpus.info.task_digest)
-        yield from ((_label(run), run.path) for run in results.runs)
+        yield from map(_described, results.runs)
     else:
         path = locate_predictions(path)
         run = read_run(path)
-        yield _label(run) if run else path.name, path
+        yield _described(run) if run else (path.name, path, False)
 
 
-def _label(run: Run) -> str:
-    return f"{run.label} (seed {run.seed})" if run.seed else run.label
+def _described(run: Run) -> tuple[str, Path, bool]:
+    label = f"{run.label} (seed {run.seed})" if run.seed else run.label
+    return label, run.path, run.reimplementation

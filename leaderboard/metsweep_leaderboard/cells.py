@@ -13,9 +13,10 @@ from metsweep_leaderboard.text import counted
 NOTHING = "n/a"
 FEW_IMAGES = 30
 IGNORES_ROTATION = "† Ignores rotation."
+REIMPLEMENTATION = "‡ A small re-implementation, not the authors' model."
 _MARKS: dict[str, Callable[[Entry], bool]] = {
     IGNORES_ROTATION: lambda entry: not entry.handles_rotation,
-    "‡ A small re-implementation, not the authors' model.": lambda entry: entry.reimplementation,
+    REIMPLEMENTATION: lambda entry: entry.reimplementation,
     "§ Trained on more than the official images, or not stated.": lambda entry: (
         entry.details.training == Training.more if entry.details else entry.standing != Standing.own
     ),

@@ -17,7 +17,7 @@ from metsweep.scoring.metrics import Scores, score
 from metsweep.scoring.summary import select
 from metsweep_leaderboard.answers import Answers, open_answers
 from metsweep_leaderboard.board import Stamp
-from metsweep_leaderboard.cells import percent
+from metsweep_leaderboard.cells import REIMPLEMENTATION, percent
 from metsweep_leaderboard.figures import FORMATS, GREY, figure, save
 from metsweep_leaderboard.pictures import delivered, laid_out
 from metsweep_leaderboard.text import plain
@@ -59,6 +59,7 @@ def show(
         for puzzle_id, panels in zip(ids, rows, strict=True):
             _draw_row(opened, puzzle_id, given, list(panels))
         key = "Red: in the wrong cell, or not upright.\n" * bool(given and opened.has_answers)
+        key += f"{REIMPLEMENTATION}\n" * any(each.reimplementation for each in given)
         drawn.supxlabel(key + Stamp.of(dict(opened.info)).text(12), fontsize=6, color=GREY)
         save(drawn, out, dpi=_DPI)
     return ids
@@ -85,14 +86,15 @@ def _draw_row(corpus: Corpus, puzzle_id: str, given: Sequence[Answers], panels: 
         _place(panels.pop(0), laid_out(puzzle, truth), "Truth", _credit(corpus, puzzle_id))
     for answers, panel in zip(given, panels, strict=True):
         solution = answers.placements.solution(position)
+        title = answers.label + f" {REIMPLEMENTATION[0]}" * answers.reimplementation
         if solution is None:
             declined = answers.placements.declined[position]
             panel.text(0.5, 0.5, "declined" if declined else "failed", ha="center", color=GREY)
             panel.set_box_aspect(puzzle.rows / puzzle.cols)
-            _place(panel, None, answers.label, "")
+            _place(panel, None, title, "")
             continue
         caption = _caption(score(solution, truth)) if truth else ""
-        _place(panel, laid_out(puzzle, solution, truth), answers.label, caption)
+        _place(panel, laid_out(puzzle, solution, truth), title, caption)
 
 
 def _caption(scores: Scores) -> str:

@@ -32,6 +32,7 @@ class Oracle:
 
 class Small:
     handles_rotation = False
+    reimplementation = True
     def supports(self, rows, cols, rotated):
         return rows == 3
     def solve(self, puzzle):
@@ -192,6 +193,19 @@ def test_show_outlines_what_is_known_to_be_wrong(cli, tmp_path, arguments, red):
     assert shown["rows"].tolist() == [3, 2]
     pixels = np.asarray(Image.open(tmp_path / "new/sheet.png").convert("RGB"), int)
     assert (pixels[..., 0] - pixels[..., 1] > 200).any() == red
+
+
+@pytest.mark.parametrize(("label", "marked"), [("Small", True), ("random", False)])
+def test_show_marks_a_reimplementation(cli, tmp_path, monkeypatch, label, marked):
+    texts = []
+    monkeypatch.setattr(
+        "metsweep_leaderboard.show.save",
+        lambda drawn, *_, **__: texts.extend([drawn.axes[2].get_title(), drawn.get_supxlabel()]),
+    )
+    assert (
+        cli("show", "corpus", "results", "--solver", label, "--out", tmp_path / "a.png").code == 0
+    )
+    assert ["‡" in text for text in texts] == [marked, marked]
 
 
 def test_nothing_here_imports_torch():
