@@ -7,8 +7,8 @@ from pathlib import Path
 
 from metsweep.errors import InputError
 from metsweep.files import write_text
-from metsweep.harness.output import check_folder
-from metsweep.harness.stored import Stored, read
+from metsweep.harness.output import claim_folder
+from metsweep.harness.stored import Stored
 from metsweep.scoring.metrics import METRICS
 from metsweep_leaderboard.board import Board, Stamp
 from metsweep_leaderboard.curves import curves
@@ -104,9 +104,7 @@ def _check_public(board: Board) -> None:
 
 
 def _claim(out: Path, stamp: Stamp) -> None:
-    remedy = "give --out a new or empty folder"
-    check_folder(out, MARKER, remedy)
-    held = read(Marker, out / MARKER).corpus if (out / MARKER).is_file() else stamp
-    if held.task_digest != stamp.task_digest:
-        raise InputError(f"{out} holds the leaderboard of another corpus: {remedy}")
-    write_text(out / MARKER, Marker(corpus=stamp).model_dump_json(indent=1) + "\n")
+    def same(held: Marker) -> bool:
+        return held.corpus.task_digest == stamp.task_digest
+
+    claim_folder(out / MARKER, Marker(corpus=stamp), same, "the leaderboard of another corpus")

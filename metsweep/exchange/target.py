@@ -12,8 +12,8 @@ from metsweep.corpus import Corpus
 from metsweep.corpus.export import warn_unless_blind
 from metsweep.errors import InputError
 from metsweep.files import write_text
-from metsweep.harness.output import check_folder
-from metsweep.harness.stored import Stored, read
+from metsweep.harness.output import claim_folder
+from metsweep.harness.stored import Stored
 from metsweep.progress import progress
 from metsweep.puzzle import Puzzle
 from metsweep.tabular import as_spreadsheet
@@ -53,11 +53,7 @@ def exporting(
         task_digest=info.task_digest,
         puzzles_digest=info.puzzles_digest,
     )
-    remedy = "give --out a new or empty folder"
-    check_folder(out, MARKER, remedy)
-    if (out / MARKER).is_file() and read(Export, out / MARKER) != export:
-        raise InputError(f"{out} holds another export: {remedy}")
-    write_text(out / MARKER, export.model_dump_json(indent=1) + "\n")
+    claim_folder(out / MARKER, export, export.__eq__, "another export")
     yield index
 
 

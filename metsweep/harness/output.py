@@ -1,6 +1,8 @@
 """Making a RESULTS folder, or joining one."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +16,9 @@ from metsweep.corpus.shard import read_rows, shard_writer
 from metsweep.errors import InputError
 from metsweep.files import PARTIAL, atomic, write_text
 from metsweep.harness.results import ANSWERS, GALLERY, RESULTS, Contents, Results
+from metsweep.harness.stored import Stored, read
+
+S = TypeVar("S", bound=Stored)
 
 LOCK = ".metsweep.lock"
 GALLERY_PUZZLES = 12
@@ -38,6 +43,15 @@ def check_folder(folder: Path, marker: str, remedy: str) -> None:
         raise InputError(
             f"{folder} holds files that this command did not write, such as {others[0]}: {remedy}"
         )
+
+
+def claim_folder(path: Path, marker: S, same: Callable[[S], bool], other: str) -> None:
+    """Write `marker` at `path`, in a folder that is empty or whose marker is the `same`."""
+    remedy = "give --out a new or empty folder"
+    check_folder(path.parent, path.name, remedy)
+    if path.is_file() and not same(read(type(marker), path)):
+        raise InputError(f"{path.parent} holds {other}: {remedy}")
+    write_text(path, marker.model_dump_json(indent=1) + "\n")
 
 
 def remove_partials(folder: Path) -> None:

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
 
 from metsweep.errors import InputError
 from metsweep.networks.backbone import Backbone
 from metsweep.networks.encoder import Encoded, Encoder
 from metsweep.networks.inputs import Examples, Inputs, to_examples
-from metsweep.training.learner import Learner
+from metsweep.networks.reader import Reader
 from metsweep.training.stream import Pairs
 
 _FRAGMENTS_AT_ONCE = 9
@@ -38,7 +36,7 @@ class EncoderConfig:
             raise InputError("pixels_only leaves nothing to fine_tune: give one of them")
 
 
-class EncoderModel(Learner):
+class EncoderModel(Reader):
     """A learner that starts by encoding each fragment on its own."""
 
     unrecorded: ClassVar[Mapping[str, Any]] = {"probe": False}
@@ -70,13 +68,3 @@ class EncoderModel(Learner):
         batch = batch.to(self.device)
         frozen = self.backbone.frozen
         return batch._replace(inputs=self.with_features(batch.inputs)) if frozen else batch
-
-    def cache_in(self, folder: Path | None) -> None:
-        self.backbone.cache = folder
-
-    def pretrained(self) -> list[torch.nn.Parameter]:
-        return list(self.backbone.parameters())
-
-    def weights(self) -> dict[str, Tensor]:
-        frozen = ("backbone.",) if self.backbone.frozen else ()
-        return {key: each for key, each in self.state_dict().items() if not key.startswith(frozen)}

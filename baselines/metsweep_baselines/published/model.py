@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor, nn
+from torch import Tensor
 
 from metsweep import InputError, Puzzle, Solution
 from metsweep.networks.backbone import Backbone
 from metsweep.networks.inputs import to_tiles
-from metsweep.training import MIXTURE, Learner, Preset, Settings
+from metsweep.networks.reader import Reader
+from metsweep.training import MIXTURE, Preset, Settings
 from metsweep.training.stream import Pairs
 from metsweep_baselines.published.pieces import (
     Pieces,
@@ -53,7 +53,7 @@ def presets(*, small_rate: float, full_rate: float, **paper: Any) -> dict[str, P
     return {"small": Preset(small), "full": Preset(full, paper)}
 
 
-class Baseline(Learner):
+class Baseline(Reader):
     """A subclass writes `objective` and `place`. Both are given upright `Pieces` in training."""
 
     Config: ClassVar[type] = BaselineConfig
@@ -105,17 +105,6 @@ class Baseline(Learner):
             return None
         encoder = self.backbone.fingerprint if self.backbone else None
         return PieceShelf(self.config.size, encoder, self.device)
-
-    def cache_in(self, folder: Path | None) -> None:
-        if self.backbone:
-            self.backbone.cache = folder
-
-    def pretrained(self) -> list[nn.Parameter]:
-        return list(self.backbone.parameters()) if self.backbone else []
-
-    def weights(self) -> dict[str, Tensor]:
-        frozen = () if self.config.fine_tune else ("backbone.",)
-        return {key: each for key, each in self.state_dict().items() if not key.startswith(frozen)}
 
     def _described(self, batch: Pieces) -> Pieces:
         features = summarise(self.backbone.of_tiles(batch.pixels)) if self.backbone else None
