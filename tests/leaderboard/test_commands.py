@@ -195,7 +195,7 @@ def test_show_outlines_what_is_known_to_be_wrong(cli, tmp_path, arguments, red):
     assert (pixels[..., 0] - pixels[..., 1] > 200).any() == red
 
 
-@pytest.mark.parametrize(("label", "marked"), [("Small", True), ("random", False)])
+@pytest.mark.parametrize(("label", "marked"), [("../x", True), ("random", False)])
 def test_show_marks_a_reimplementation(cli, tmp_path, monkeypatch, label, marked):
     texts = []
     monkeypatch.setattr(
