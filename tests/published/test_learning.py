@@ -1,5 +1,6 @@
 import pytest
 import torch
+from numpy.random import default_rng
 
 from metsweep import Condition, InputError, make_puzzle
 from metsweep.harness.registry import find
@@ -58,6 +59,26 @@ def test_methods_share_one_pool_and_answer_the_grids_they_saw(
     check_solution(solver.solve(pairs[0][0]), 2, 2)
     with pytest.raises(InputError, match="know the grids 2x2"):
         solver.solve(make_puzzle(photo, Condition(3))[0])
+
+
+@every
+def test_an_answer_does_not_depend_on_the_batch(name, pairs):
+    model, puzzles = new_model(name, **NARROW).eval(), [puzzle for puzzle, _ in pairs[:2]]
+    with torch.no_grad():
+        model.begin([model.prepare(model.collate(pairs))])
+        together = model.solve(puzzles, [default_rng(0), default_rng(1)])[1]
+        [alone] = model.solve(puzzles[1:], [default_rng(1)])
+    check_solution(alone, 2, 2)
+    assert together.cells.tolist() == alone.cells.tolist() and not alone.turns.any()
+
+
+@every
+def test_a_solver_without_weights_says_how_to_train_them(name, tmp_path, monkeypatch):
+    solver = find(name).load()
+    assert solver.reimplementation and solver.handles_rotation == (name == "diffassemble")
+    monkeypatch.setattr(solver, "weights", tmp_path / "absent.safetensors")
+    with pytest.raises(InputError, match=f"metsweep train {name} --out"):
+        solver()
 
 
 @pytest.mark.parametrize(
