@@ -5,7 +5,7 @@ import torch
 
 from jigsync_ref.content_only import ContentOnly
 from jigsync_ref.solver import JigSync
-from metsweep import Condition, InputError, make_puzzle
+from metsweep import Condition, make_puzzle
 from metsweep.scoring.metrics import check_solution
 from metsweep.training.checkpoint import read_tensors, write_tensors
 from metsweep.training.train import train
@@ -79,18 +79,6 @@ def test_training_on_pixels_leaves_the_gauge_as_it_began(pictures, tmp_path):
     for name, first in SeamfitModel(SeamfitConfig(**record["config"])).gauge.named_parameters():
         last = weights[f"gauge.{name}"]
         assert torch.equal(last, first.to(last.dtype)), name
-
-
-def test_training_the_gauge_leaves_the_other_networks_as_they_were(pictures, tmp_path):
-    given = {"sources": [pictures], "conditions": [Condition(2)], "init": Seamfit.weights}
-    options = NARROW | {"width": 96, "probe": False, "pool": 0, "gauge_only": True}
-    before = read_tensors(Seamfit.weights)[0]
-    after = read_tensors(train("seamfit", tmp_path, options=options, **given))[0]
-    networks = [name for name in before if "." in name]
-    moved = {name.split(".")[0] for name in networks if not torch.equal(before[name], after[name])}
-    assert moved == {"gauge"}
-    with pytest.raises(InputError, match="gauge_only needs frozen DINOv2"):
-        SeamfitConfig(gauge_only=True, pixels_only=True)
 
 
 def test_a_run_from_before_the_probe_resumes_and_its_checkpoint_opens(pictures, photo, tmp_path):

@@ -1,14 +1,14 @@
 """seamfit's network: likelihoods for seams and borders, a prior on poses, and the gauge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from metsweep import InputError, Solution
+from metsweep import Solution
 from metsweep.arrays import Floats
 from metsweep.networks.context import Context
 from metsweep.networks.inputs import Examples, Inputs
@@ -30,18 +30,10 @@ _SHARES = {"first look loss": 0.5, "seam loss": 1, "pose loss": 0.3, "gauge loss
 @dataclass(frozen=True)
 class SeamfitConfig(EncoderConfig):
     layers: int = 2
-    gauge_only: bool = False
-    """Train the gauge's head alone, on every puzzle of a batch. Give the rest to `--init`."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.gauge_only and (self.pixels_only or self.fine_tune):
-            raise InputError("gauge_only needs frozen DINOv2: leave out pixels_only and fine_tune")
 
 
 class SeamfitModel(EncoderModel):
     Config: ClassVar[type] = SeamfitConfig
-    unrecorded: ClassVar[Mapping[str, Any]] = {**EncoderModel.unrecorded, "gauge_only": False}
     sharpness: Tensor
     """The inverse temperatures of the seams and of the poses. These four are fitted on val."""
     energy_weights: Tensor
@@ -90,18 +82,15 @@ class SeamfitModel(EncoderModel):
         return np.asarray(((plain + mirror[invert(range(4)).tolist()]) / 2).log_softmax(0).cpu())
 
     def calibrate(self, batches: Sequence[Examples]) -> None:
-        calibrate(self, [EncoderModel.prepare(self, batch) for batch in batches])
+        calibrate(self, batches)
 
     def prepare(self, batch: Examples) -> Examples:
-        batch = batch.to(self.device) if self.config.gauge_only else super().prepare(batch)
+        batch = super().prepare(batch)
         if self.backbone.silent or not self.backbone.frozen:
             return batch
         return batch._replace(extra=self._true_pictures(batch))
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
-        if self.config.gauge_only:
-            losses = self._gauge_losses(batch)
-            return {"loss": losses["gauge loss"], **losses}
         first, second, poses = self(batch.inputs)
         losses = {
             **first.losses(batch.partners, "first look"),
@@ -119,7 +108,6 @@ class SeamfitModel(EncoderModel):
         return {"gauge loss": -gauge[:, 0].mean(), "gauge accuracy": right.float().mean()}
 
     def _true_pictures(self, batch: Examples) -> Tensor:
-        some = -(-batch.cells.numel() // _FRAGMENTS_FOR_A_PICTURE)
-        count = len(batch.cells) if self.config.gauge_only else some
+        count = -(-batch.cells.numel() // _FRAGMENTS_FOR_A_PICTURE)
         parts = batch.inputs.tiles[:count], batch.cells[:count], batch.turns[:count]
         return self.backbone.of_pictures(assembled(*parts, batch.inputs.rows, batch.inputs.cols))
