@@ -104,6 +104,20 @@ def test_seamfit_is_sure_of_a_photograph_and_not_of_a_blank(fractured):
     assert ready(Seamfit).solve(blank).confidence.max() < 0.5
 
 
+def test_only_a_doubtful_picture_is_judged_with_its_mirror_image(fractured, monkeypatch):
+    model, seen = ready(Seamfit).model_for(fractured[0]), []
+    monkeypatch.setattr(model.backbone, "forward", seen.append)
+    picture = torch.arange(4.0).view(1, 1, 2, 2)
+    for verdicts, expected in [
+        ([[0.97, 0.01, 0.01, 0.01]], [0.97, 0.01, 0.01, 0.01]),
+        ([[0.1, 0.6, 0.1, 0.2], [0.1, 0.2, 0.1, 0.6]], [0.1, 0.6, 0.1, 0.2]),
+    ]:
+        logs = iter(torch.tensor(verdicts).log()[:, None])
+        monkeypatch.setattr(model.gauge, "forward", lambda _, logs=logs: next(logs))
+        assert np.allclose(np.exp(model.upright(picture)), expected)
+    assert len(seen) == 3 and torch.equal(seen[2], picture.flip(3))
+
+
 def test_the_diagnosis_tells_search_from_model_errors(fractured, monkeypatch):
     solver, (puzzle, truth) = ready(Seamfit), fractured
     found, wrong = solver.arrange(puzzle), Solution(np.roll(truth.cells, 1), truth.turns)

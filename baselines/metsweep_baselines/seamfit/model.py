@@ -24,6 +24,8 @@ from metsweep_baselines.seamfit.second_look import SecondLook
 
 _FRAGMENTS_FOR_A_PICTURE = 32
 """The gauge is trained on one assembled picture for every so many fragments of a batch."""
+_SURE = 0.95
+"""Above this probability for one turn, the mirror image gets no look."""
 _SHARES = {"first look loss": 0.5, "seam loss": 1, "pose loss": 0.3, "gauge loss": 0.1}
 
 
@@ -77,7 +79,10 @@ class SeamfitModel(EncoderModel):
 
     def upright(self, picture: Tensor) -> Floats:
         """For each turn, the log-probability that it makes a (1, 3, H, H) picture upright."""
-        plain, mirror = self.gauge(self.backbone(torch.cat([picture, picture.flip(3)])))
+        [plain] = self.gauge(self.backbone(picture))
+        if plain.max().exp() > _SURE:
+            return np.asarray(plain.cpu())
+        [mirror] = self.gauge(self.backbone(picture.flip(3)))
         # A mirror keeps up and down, and makes every turn its inverse.
         return np.asarray(((plain + mirror[invert(range(4)).tolist()]) / 2).log_softmax(0).cpu())
 
