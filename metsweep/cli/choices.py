@@ -31,10 +31,8 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, Option("--format", case_sensitive=False)]
-ResultsFolders = Annotated[
-    list[Path] | None,
-    Argument(metavar="RESULTS", help="Folders of `metsweep run`, entries, or folders of entries."),
-]
+RESULTS_HELP = "Folders of `metsweep run`, entries, or folders of entries."
+ResultsFolders = Annotated[list[Path] | None, Argument(metavar="RESULTS", help=RESULTS_HELP)]
 Official = Annotated[bool, Option("--official", help="Add the official leaderboard's entries.")]
 AnswersCorpus = Annotated[
     Path | None,

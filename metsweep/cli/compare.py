@@ -1,17 +1,18 @@
 """`metsweep compare`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from metsweep.cli.choices import (
     RECORD_WRITERS,
+    RESULTS_HELP,
     WRITERS,
     AnswersCorpus,
     Format,
     FormatOption,
     Official,
-    ResultsFolders,
     Words,
     chosen_scopes,
     metric_keys,
@@ -23,7 +24,9 @@ from metsweep_leaderboard.load import load_board
 
 
 def command(
-    results: ResultsFolders,
+    results: Annotated[
+        list[Path] | None, Argument(default_factory=list, metavar="RESULTS", help=RESULTS_HELP)
+    ],
     first: Annotated[str, Argument(metavar="A", help="A solver's label.")],
     second: Annotated[str, Argument(metavar="B", help="The label whose scores are subtracted.")],
     conditions: Annotated[

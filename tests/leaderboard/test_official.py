@@ -46,6 +46,13 @@ def test_the_folder_is_small_and_holds_no_picture():
     assert not any(b"\x89PNG" in path.read_bytes() for path in files)
 
 
+def test_official_entries_are_compared_without_results_of_ones_own(cli):
+    outcome = cli("compare", "seam", "random", "--official", "--conditions", "clean")
+    assert outcome.code == 0 and outcome.out.startswith("seam minus random")
+    outcome = cli("compare", "seam", "random")
+    assert outcome.code == 1 and "--official" in outcome.err
+
+
 def test_another_corpus_is_never_set_beside_them(cli, challenge):
     outcome = cli("table", "--official", "--corpus", challenge.path)
     assert outcome.code == 1 and "generate --official" in outcome.err
