@@ -76,7 +76,8 @@ def test_the_guide_works_as_written(desk, cli, photo, monkeypatch):
         outcome = cli(*words, *["--workers=1"] * (words[0] == "run"))
         assert outcome.code == 0, outcome.err
     runs = Results("results").runs
-    assert {run.label: run.failed for run in runs} == {"Bright": {}, "by_size": {}, "dark": {}}
+    labels = "Bright", "Bright+anchor", "by_size", "dark"
+    assert {run.label: run.failed for run in runs} == {label: {} for label in labels}
 
     Image.fromarray(photo).save("photo.jpg")
     monkeypatch.syspath_prepend(desk.path)
