@@ -8,9 +8,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metsweep.training.checkpoint import adopt
 from metsweep_baselines.published import diffassemble, diffusion, jpdvt, puzzleflow
 from metsweep_baselines.published.cells import centres, greedy
 from metsweep_baselines.published.jigsawgan import seam_steps, sinkhorn, warp
+from metsweep_baselines.published.layers import Stem
+from metsweep_baselines.published.model import BaselineConfig
 from metsweep_baselines.published.tokeniser import Tokeniser
 from tests.published.conftest import NARROW
 from tests.published.overfitting import new_model
@@ -124,6 +127,32 @@ def test_puzlm_reads_borders_alone(pieces):
     hollow[:, :, 8:24, 8:24] = 0
     tokens = tokeniser(pieces.pixels)
     assert torch.equal(tokeniser(hollow), tokens) and len(tokens.unique()) > 8
+
+
+def test_puzlm_keeps_the_words_of_the_checkpoint_that_it_starts_from(pieces):
+    first, further = (new_model("puzlm", **NARROW) for _ in range(2))
+    first.begin([pieces])
+    adopt(further, first.weights())
+    further.begin([pieces._replace(pixels=255 - pieces.pixels)])
+    assert torch.equal(further.tokeniser(pieces.pixels), first.tokeniser(pieces.pixels))
+
+
+@torch.no_grad()
+def test_turning_one_fragment_only_rolls_its_own_tokens(pieces):
+    stem, plain = Stem(BaselineConfig(**NARROW)), pieces._replace(features=None)
+    turned = plain.pixels.clone()
+    turned[:, 0] = turned[:, 0].rot90(1, (1, 2))
+    expected = stem(plain)
+    expected[:, 0] = expected[:, 0].roll(-1, 1)
+    assert torch.allclose(stem(plain._replace(pixels=turned)), expected, atol=1e-5)
+
+
+@torch.no_grad()
+def test_features_add_to_what_was_learnt_from_pixels_alone(pieces):
+    stem = Stem(BaselineConfig(**NARROW))
+    alone = stem(pieces._replace(features=None))
+    assert torch.allclose(stem(pieces._replace(features=0 * pieces.features)), alone, atol=1e-5)
+    assert not torch.allclose(stem(pieces), alone, atol=1e-3)
 
 
 def test_jigsawgan_s_players_learn_from_their_own_losses(pieces):

@@ -15,7 +15,7 @@ _SIDE = 16
 
 
 class Stem(nn.Module):
-    """(B, N, 4, width): a token for each view, from its features and its right half in RGBA.
+    """(B, N, 4, width): a token for each view, from its features and a sketch of its right half.
 
     The views share their weights, so turning a fragment only rolls its four tokens.
     """
@@ -25,14 +25,15 @@ class Stem(nn.Module):
         narrow, wide = config.width // 4, config.width // 2
         self.dropout = nn.Dropout(min(2 * config.dropout, 0.5))
         self.read = nn.Parameter(torch.randn(TOKENS, WIDTH, narrow) / WIDTH**0.5)
-        self.pixels = nn.Linear(2 * _SIDE**2, wide)
+        self.pixels = mlp(5 * _SIDE**2 // 2, config.width, wide)
         self.join = nn.Linear(TOKENS * narrow + wide, config.width)
 
     def forward(self, pieces: Pieces) -> Tensor:
-        assert pieces.features is not None
+        views = all_views(_sketch(pieces))
+        looks = self.pixels(views[..., _SIDE // 2 :].reshape(*pieces.cells.shape, 4, -1))
+        if pieces.features is None:
+            return F.linear(looks, self.join.weight[:, -looks.shape[3] :], self.join.bias)
         meaning = torch.einsum("...tf,tfo->...to", self.dropout(pieces.features.float()), self.read)
-        views = all_views(F.adaptive_avg_pool2d(planes(pieces), _SIDE))
-        looks = self.pixels(views[..., _SIDE // 2 :].reshape(*meaning.shape[:3], -1))
         tokens: Tensor = self.join(torch.cat([F.gelu(meaning).flatten(3), looks], dim=3))
         return tokens
 
@@ -76,6 +77,19 @@ class TimeEmbedding(nn.Module):
 def planes(pieces: Pieces) -> Tensor:
     """(B N, 4, H, H) RGBA from -1 to 1."""
     return pieces.pixels.flatten(0, 1).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def _sketch(pieces: Pieces) -> Tensor:
+    """(B N, 5, 16, 16): RGBA and how busy it is, each against the rest of its puzzle."""
+    rgba = planes(pieces).contiguous()
+    grey = rgba.mean(1, keepdim=True)
+    around = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+    steps = torch.stack([around.roll(by, axis) - around for by in (-1, 1) for axis in (2, 3)])
+    busy = (steps.abs().sum(0)[..., 1:-1, 1:-1] + 0.01).log() / 4
+    small = F.avg_pool2d(torch.cat([rgba, busy], dim=1), rgba.shape[3] // _SIDE)
+    puzzles = torch.unflatten(small, 0, pieces.cells.shape)
+    deviation, mean = torch.std_mean(puzzles, (1, 3, 4), keepdim=True)
+    return ((puzzles - mean) / (deviation + 0.05)).flatten(0, 1)
 
 
 def waves(values: Tensor, width: int) -> Tensor:

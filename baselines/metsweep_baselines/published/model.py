@@ -1,7 +1,7 @@
 """The base of the six networks: one mixture, one pool and one way to be scored on val."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +34,8 @@ class BaselineConfig:
     """The side of a fragment's thumbnail."""
     fine_tune: bool = False
     """Train DINOv2 too. The checkpoint then holds its 22 million weights."""
+    pixels_only: bool = False
+    """Read the thumbnails alone."""
 
     def __post_init__(self) -> None:
         if not (self.heads > 0 and 0 < self.width <= 4096) or self.width % (4 * self.heads):
@@ -46,11 +48,20 @@ class BaselineConfig:
             raise InputError(f"size is {self.size}: give 16, 32, 64 or 128")
 
 
-def presets(*, small_rate: float, full_rate: float, **paper: Any) -> dict[str, Preset]:
-    """The same budgets for every method. `paper` holds the sizes of `full`."""
-    small = Settings(minutes=40.0, fragments=75, pool=320, learning_rate=small_rate, val_batches=20)
-    full = Settings(minutes=240.0, learning_rate=full_rate, pretrained_rate=0.2)
-    return {"small": Preset(small), "full": Preset(full, paper)}
+def presets(*, small_rate: float | None, full_rate: float, **paper: Any) -> dict[str, Preset]:
+    """The same budgets for every method. `paper` holds the sizes of `full`.
+
+    `small` goes on from `pixels`, briefly, since the encoded pool is soon learnt by heart. A method
+    that reads no features has no `small_rate`, and one run for as long as both.
+    """
+    first = Settings(minutes=27.0, fragments=75, pool=3000, learning_rate=3e-4, val_batches=20)
+    pixels, more = Preset(first, {"pixels_only": True, "dropout": 0.0}), 3.0
+    full = Preset(Settings(minutes=240.0, learning_rate=full_rate, pretrained_rate=0.2), paper)
+    if small_rate is None:
+        whole = replace(first, minutes=first.minutes + more)
+        return {"small": replace(pixels, settings=whole), "full": full}
+    small = Preset(replace(first, minutes=more, pool=320, learning_rate=small_rate))
+    return {"pixels": pixels, "small": small, "full": full}
 
 
 class Baseline(Reader):
@@ -64,9 +75,10 @@ class Baseline(Reader):
 
     def __init__(self, config: BaselineConfig) -> None:
         super().__init__(config)
-        if config.fine_tune and not self.reads_features:
-            raise InputError("this method has no pretrained encoder: leave out fine_tune")
-        self.backbone = Backbone(frozen=not config.fine_tune) if self.reads_features else None
+        encoded = self.reads_features and not config.pixels_only
+        if config.fine_tune and not encoded:
+            raise InputError("this network has no pretrained encoder: leave out fine_tune")
+        self.backbone = Backbone(frozen=not config.fine_tune) if encoded else None
 
     def objective(self, pieces: Pieces) -> dict[str, Tensor]:
         raise NotImplementedError

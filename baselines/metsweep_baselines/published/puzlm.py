@@ -39,7 +39,7 @@ class PuzLMConfig(BaselineConfig):
 class PuzLMModel(Baseline):
     Config: ClassVar[type] = PuzLMConfig
     presets: ClassVar = presets(
-        small_rate=1e-3,
+        small_rate=None,
         full_rate=1e-4,
         **{"width": 768, "layers": 6, "heads": 12, "size": 128},
         **{"components": 1024, "vocabulary": 4096},
@@ -67,6 +67,8 @@ class PuzLMModel(Baseline):
         self.decoder = nn.TransformerDecoder(layer, config.layers, nn.LayerNorm(width))
 
     def begin(self, batches: Sequence[Pieces]) -> None:
+        if self.tokeniser.centroids.any():  # From a checkpoint, whose weights know these words.
+            return
         share = _MOST_PATCHES // len(batches)
         self.tokeniser.fit(torch.cat([self.tokeniser.patches(x.pixels)[:share] for x in batches]))
 
