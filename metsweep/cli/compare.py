@@ -25,7 +25,8 @@ from metsweep_leaderboard.load import load_board
 
 def command(
     results: Annotated[
-        list[Path] | None, Argument(default_factory=list, metavar="RESULTS", help=RESULTS_HELP)
+        list[Path] | None,
+        Argument(default_factory=list, show_default=False, metavar="RESULTS", help=RESULTS_HELP),
     ],
     first: Annotated[str, Argument(metavar="A", help="A solver's label.")],
     second: Annotated[str, Argument(metavar="B", help="The label whose scores are subtracted.")],
