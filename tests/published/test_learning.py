@@ -72,15 +72,6 @@ def test_an_answer_does_not_depend_on_the_batch(name, pairs):
     assert together.cells.tolist() == alone.cells.tolist() and not alone.turns.any()
 
 
-@every
-def test_a_solver_without_weights_says_how_to_train_them(name, tmp_path, monkeypatch):
-    solver = find(name).load()
-    assert solver.reimplementation and solver.handles_rotation == (name == "diffassemble")
-    monkeypatch.setattr(solver, "weights", tmp_path / "absent.safetensors")
-    with pytest.raises(InputError, match=f"metsweep train {name} --out"):
-        solver()
-
-
 @pytest.mark.parametrize(
     "options",
     [{"width": 30}, {"heads": 0}, {"layers": 0}, {"size": 20}, {"dropout": 1.0}, {"vocabulary": 1}],

@@ -27,7 +27,7 @@ class JigsawGANConfig(BaselineConfig):
 
 class JigsawGANModel(Baseline):
     Config: ClassVar[type] = JigsawGANConfig
-    presets: ClassVar = presets(small_rate=1e-3, full_rate=2e-4, width=1024, fine_tune=True)
+    presets: ClassVar = presets(small_rate=3e-4, full_rate=2e-4, width=1024, fine_tune=True)
 
     def __init__(self, config: JigsawGANConfig) -> None:
         super().__init__(config)

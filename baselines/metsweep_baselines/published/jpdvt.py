@@ -30,7 +30,7 @@ class JPDVTConfig(BaselineConfig):
 class JPDVTModel(Baseline):
     Config: ClassVar[type] = JPDVTConfig
     presets: ClassVar = presets(
-        small_rate=1e-3, full_rate=1e-4, width=768, layers=12, heads=12, fine_tune=True
+        small_rate=3e-4, full_rate=1e-4, width=768, layers=12, heads=12, fine_tune=True
     )
 
     def __init__(self, config: JPDVTConfig) -> None:

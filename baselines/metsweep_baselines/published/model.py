@@ -54,7 +54,7 @@ def presets(*, small_rate: float | None, full_rate: float, **paper: Any) -> dict
     `small` goes on from `pixels`, briefly, since the encoded pool is soon learnt by heart. A method
     that reads no features has no `small_rate`, and one run for as long as both.
     """
-    first = Settings(minutes=27.0, fragments=75, pool=3000, learning_rate=3e-4, val_batches=20)
+    first = Settings(minutes=37.0, fragments=75, pool=6000, learning_rate=3e-4, val_batches=20)
     pixels, more = Preset(first, {"pixels_only": True, "dropout": 0.0}), 3.0
     full = Preset(Settings(minutes=240.0, learning_rate=full_rate, pretrained_rate=0.2), paper)
     if small_rate is None:

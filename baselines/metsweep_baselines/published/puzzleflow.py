@@ -26,7 +26,7 @@ STEPS = 20
 
 class PuzzleFlowModel(Baseline):
     presets: ClassVar = presets(
-        small_rate=1e-3, full_rate=5e-5, width=768, layers=4, heads=12, fine_tune=True
+        small_rate=3e-4, full_rate=5e-5, width=768, layers=4, heads=12, fine_tune=True
     )
 
     def __init__(self, config: BaselineConfig) -> None:

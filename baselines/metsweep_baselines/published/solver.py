@@ -31,12 +31,6 @@ class Published(LearnedSolver):
     def __init__(self, *, checkpoint: str | PathLike[str] | None = None, seed: int = 0) -> None:
         super().__init__(checkpoint)
         self.seed = counted("seed", seed, 0, 2**32)
-        if checkpoint is None and not self.weights.is_file():
-            name = self.accepts[0]
-            raise InputError(
-                f"{name} comes without weights: run `metsweep train {name} --out DIR`, "
-                "and give --checkpoint DIR/checkpoint.safetensors"
-            )
 
     def learner(self) -> type["Baseline"]:
         module = import_module(f"{__package__}.{self.accepts[0]}")
