@@ -61,7 +61,8 @@ def mean_aa(solver, pairs):
 
 @every
 def test_upright_wavy_cuts_are_solved_at_over_twice_chance(name, photographs):
-    pairs = [make_puzzle(each, Condition(3, 16, rotated=False)) for each in photographs]
+    wavy = Condition(3, 16, rotated=False)
+    pairs = [make_puzzle(each, wavy, seed) for each in photographs for seed in range(4)]
     assert mean_aa(ready(name), pairs) > 2 * 100 / 9
 
 
