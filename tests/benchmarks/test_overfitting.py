@@ -1,13 +1,12 @@
 """Each published baseline, at its `small` size, learns 16 puzzles by heart."""
 
-import pytest
 
 from metsweep import Condition, make_puzzle
 from metsweep.sources import open_source
-from tests.published.overfitting import NAMES, mean_scores, new_model, overfit
+from tests.published.overfitting import every, mean_scores, new_model, overfit
 
 
-@pytest.mark.parametrize("name", NAMES)
+@every
 def test_sixteen_puzzles(benchmark, data, name):
     pictures = open_source(data / "met", split="train", limit=16).pictures
     condition = Condition(3, 0, 0.2, 0, rotated=name == "diffassemble")

@@ -1,6 +1,7 @@
 """Training a baseline on a few puzzles until it knows them."""
 
 import numpy as np
+import pytest
 import torch
 
 from metsweep import score
@@ -9,6 +10,7 @@ from metsweep.training.loop import State, fit, make_optimiser
 from metsweep.training.plan import find_learner
 
 NAMES = ("fcvit", "puzzleflow", "diffassemble", "jpdvt", "puzlm", "jigsawgan")
+every = pytest.mark.parametrize("name", NAMES)
 
 
 def new_model(name, **config):

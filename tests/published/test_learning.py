@@ -10,10 +10,8 @@ from metsweep.training.plan import configure, find_learner
 from metsweep.training.stream import PuzzleStream
 from metsweep.training.train import train
 from tests.published.conftest import NARROW
-from tests.published.overfitting import NAMES, mean_scores, new_model, overfit
+from tests.published.overfitting import every, mean_scores, new_model, overfit
 from tests.training.conftest import pictures  # noqa: F401
-
-every = pytest.mark.parametrize("name", NAMES)
 
 
 @every

@@ -11,9 +11,7 @@ from metsweep import Condition, make_puzzle, score
 from metsweep.harness.registry import find
 from metsweep.protocol import PROTOCOL_VERSION
 from metsweep.training.checkpoint import read_tensors
-from tests.published.overfitting import NAMES
-
-every = pytest.mark.parametrize("name", NAMES)
+from tests.published.overfitting import NAMES, every
 
 
 @cache
@@ -59,11 +57,15 @@ def mean_aa(solver, pairs):
     return np.mean([score(x, truth).aa for x, (_, truth) in zip(answers, pairs, strict=True)])
 
 
+@pytest.fixture(scope="module")
+def wavy(photographs):
+    condition = Condition(3, 16, rotated=False)
+    return [make_puzzle(each, condition, seed) for each in photographs for seed in range(4)]
+
+
 @every
-def test_upright_wavy_cuts_are_solved_at_over_twice_chance(name, photographs):
-    wavy = Condition(3, 16, rotated=False)
-    pairs = [make_puzzle(each, wavy, seed) for each in photographs for seed in range(4)]
-    assert mean_aa(ready(name), pairs) > 2 * 100 / 9
+def test_upright_wavy_cuts_are_solved_at_over_twice_chance(name, wavy):
+    assert mean_aa(ready(name), wavy) > 2 * 100 / 9
 
 
 def test_the_anchor_lifts_a_method_for_upright_pieces(photographs):
