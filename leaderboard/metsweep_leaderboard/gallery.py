@@ -17,6 +17,7 @@ from metsweep.scoring.predictions import read_predictions
 from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.cells import percent, solver_name
 from metsweep_leaderboard.entry import Entry
+from metsweep_leaderboard.official import ENTRIES
 from metsweep_leaderboard.pictures import delivered, laid_out
 
 PUZZLES, SOLVERS, PIXELS = 6, 12, 320
@@ -47,8 +48,15 @@ def gallery(board: Board) -> list[Strip]:
         manifest = manifest[manifest["puzzle_id"].isin(source.gallery)]
     chosen = in_rounds(manifest, "site ").head(PUZZLES).to_dict("records")
     ids = [row["puzzle_id"] for row in chosen]
-    answers = {entry: _answers(entry, ids) for entry in board.leaders[:SOLVERS] if entry.path}
+    answers = {entry: _answers(entry, ids) for entry in _shown(board)}
     return [_strip(row, source.puzzle(row["puzzle_id"]), answers) for row in chosen]
+
+
+def _shown(board: Board) -> list[Entry]:
+    """In the order of the ranking. The official entries take only the places that are left."""
+    official = {entry: entry.path.parent == ENTRIES for entry in board.leaders if entry.path}
+    chosen = sorted(official, key=official.__getitem__)[:SOLVERS]
+    return [entry for entry in official if entry in chosen]
 
 
 def _answers(entry: Entry, ids: Sequence[str]) -> pd.DataFrame:

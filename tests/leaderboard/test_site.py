@@ -12,6 +12,7 @@ import pytest
 from metsweep import Condition, paired_test
 from metsweep.protocol.suites import STANDARD, sweep
 from metsweep.scoring.significance import pairwise_tests
+from metsweep_leaderboard import gallery
 from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.entry import Entry
 from metsweep_leaderboard.gauge_cost import gauge_costs
@@ -89,6 +90,18 @@ def test_the_page_asks_nothing_of_a_network_and_credits_its_pictures(site):
     for address in re.findall(r'(?:src|href)="([^"]*)"', text):
         assert address.startswith("data:") or (site / address).is_file()
     assert "&lt;b&gt;secret&lt;/b&gt;, CC0" in text and "shape-erosion.svg" in text
+
+
+def test_official_entries_give_up_their_places_in_the_gallery(challenge, tmp_path, monkeypatch):
+    official, own = tmp_path / "official", tmp_path / "own.csv"
+    official.mkdir()
+    answers = {official / "a.csv": fakes.right, official / "b.csv": fakes.guessing(skill=0.5)}
+    for path, answer in (answers | {own: fakes.shifted}).items():
+        fakes.predictions(challenge.manifest, answer).to_csv(path)
+    monkeypatch.setattr(gallery, "ENTRIES", official)
+    monkeypatch.setattr(gallery, "SOLVERS", 2)
+    strip = gallery.gallery(load_board([own, official], challenge.path))[0]
+    assert [panel.title.split()[0] for panel in strip.panels] == ["Delivered", "Truth", "a", "own"]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
