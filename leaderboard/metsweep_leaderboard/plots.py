@@ -19,6 +19,7 @@ from metsweep_leaderboard.styles import finish, short_name, style
 from metsweep_leaderboard.text import METRIC_NAMES
 
 CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1}
+_LEGEND_ROWS = 16
 
 
 def plot_curves(board: Board, curves: Sequence[Curve], metric: str, paths: Sequence[Path]) -> None:
@@ -26,7 +27,8 @@ def plot_curves(board: Board, curves: Sequence[Curve], metric: str, paths: Seque
     across = min(len(curves), 3)
     down = -(-len(curves) // across)
     spare = across * down > len(curves)
-    with figure(max(3.4, 2.5 * across) + 1.3 * (not spare), 2.3 * down + 0.5) as drawn:
+    width = max(3.4, 2.5 * across) + 1.3 * (not spare) + legend_overflow(board.entries)
+    with figure(width, 2.3 * down + 0.5) as drawn:
         panels = drawn.subplots(down, across, sharey=True, squeeze=False)
         top = max(_draw(board, curve, metric, panels.flat[at]) for at, curve in enumerate(curves))
         panels[0, 0].set_ylim(-0.02 * top, 1.04 * top)
@@ -67,6 +69,11 @@ def _draw(board: Board, curve: Curve, metric: str, panel: Axes) -> float:
     return float(np.nanmax(highest))
 
 
+def legend_overflow(entries: Sequence[Entry]) -> float:
+    """The inches that a legend's columns after the first take, with a line for chance."""
+    return 1.5 * (len(entries) // _LEGEND_ROWS)
+
+
 def add_legend(
     board: Board, entries: Sequence[Entry], metric: str, panel: Axes, *, inside: bool
 ) -> None:
@@ -79,7 +86,7 @@ def add_legend(
         ["chance"] * len(lines),
         loc="center left",
         bbox_to_anchor=(0 if inside else 1, 0.5),
-        ncols=-(-len(lines) // 16),
+        ncols=-(-len(lines) // _LEGEND_ROWS),
     )
     # Set afterwards, since a legend drops a name that starts with an underscore.
     for text, name in zip(legend.get_texts(), names, strict=False):

@@ -9,7 +9,7 @@ from metsweep_leaderboard.board import Board
 from metsweep_leaderboard.cells import intervals_note
 from metsweep_leaderboard.entry import Entry
 from metsweep_leaderboard.figures import figure
-from metsweep_leaderboard.plots import CHANCE, add_legend
+from metsweep_leaderboard.plots import CHANCE, add_legend, legend_overflow
 from metsweep_leaderboard.styles import finish, style
 from metsweep_leaderboard.text import METRIC_NAMES
 
@@ -23,7 +23,7 @@ def timed_entries(board: Board) -> list[Entry]:
 
 def plot_speed(board: Board, metric: str, paths: Sequence[Path]) -> None:
     scope, entries = board.rankings[0], timed_entries(board)
-    with figure(5.2, max(2.8, 0.9 + 0.14 * len(entries))) as drawn:
+    with figure(5.2 + legend_overflow(entries), max(2.8, 0.9 + 0.14 * len(entries))) as drawn:
         panel = drawn.subplots()
         for entry in entries:
             own, look = board.standings(scope)[entry], style(board, entry, markersize=5)
