@@ -32,7 +32,7 @@ def report(table: pd.DataFrame) -> list[Panel]:
     best = curves(turned, "beta", "aa_best_gauge")
     return [
         Panel("At the centre, single-shot", "β", "AA (%)", curves(turned, "beta"), chance),
-        Panel("Fragments upright", "β", "RA (%)", curves(turned, "beta", "ra"), 25),
+        Panel("At the centre, turns alone", "β", "RA (%)", curves(turned, "beta", "ra"), 25),
         Panel("At the centre, in the best gauge", "β", "AA (%)", best),
         Panel(
             "The truth is the cheapest layout", "β", "puzzles (%)", curves(upright, "beta", "pa")
