@@ -11,11 +11,18 @@ from jigsync_ref.decode import Options, decode
 from jigsync_ref.vocabulary import TIERED
 from metsweep import Condition, Truth, make_puzzle, score
 from metsweep.networks.inputs import to_examples
+from metsweep.scoring.metrics import METRICS
 from metsweep.turns import SIDES
-from metsweep_leaderboard.studies import ablation, density, graphs
+from metsweep_leaderboard.studies import ablation, density, graphs, objective
 from metsweep_leaderboard.studies.bands import band_costs, best_of_all
 from metsweep_leaderboard.studies.findings import Estimate, Panel
-from metsweep_leaderboard.studies.objectives import _turned_whole
+from metsweep_leaderboard.studies.lab import described
+from metsweep_leaderboard.studies.objectives import (
+    OBJECTIVES,
+    ObjectiveConfig,
+    ObjectiveModel,
+    _turned_whole,
+)
 from metsweep_leaderboard.studies.output import as_markdown
 
 
@@ -98,6 +105,28 @@ def test_a_picture_that_is_turned_whole_stays_assembled(photo):
         0,
         100,
     }
+
+
+def test_a_batch_without_its_pixels_has_the_same_loss_off_the_shelf(photo, tmp_path):
+    model = ObjectiveModel(ObjectiveConfig(width=24)).eval()
+    batch, shelf = to_examples([make_puzzle(photo, Condition(2))]), model.shelf()
+    assert shelf.fetch(tmp_path) is None
+    shelf.store(model.prepare(batch), tmp_path)
+    assert model.losses(shelf.fetch(tmp_path), 0) == model.losses(batch, 0)
+
+
+def test_each_objective_is_scored_in_its_own_gauge():
+    scores = [
+        described(str(image), Condition(3))
+        | dict.fromkeys(METRICS, 40.0 + 10 * own if gauge == own else 10.0)
+        | {"variant": name, "gauge": gauge}
+        for own, name in enumerate(OBJECTIVES)
+        for gauge in range(4)
+        for image in range(3)
+    ]
+    history = {"variant": OBJECTIVES[0], "step": 1, "gauge 0": 1, "distance from centre": 1}
+    gains = objective.report(pd.DataFrame([history, *scores]))[-1].points
+    assert [each.value for each in gains.values()] == pytest.approx([-10, 10, 20])
 
 
 def test_a_panel_as_markdown():

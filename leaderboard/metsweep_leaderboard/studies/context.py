@@ -11,10 +11,14 @@ from metsweep_leaderboard.studies.findings import Panel, curves, distinct, gain,
 from metsweep_leaderboard.studies.lab import Lab, Row, ready, scored
 
 SINGLE, BEST = "content-only", "content-only, best of four"
+_PICTURES_FOR_LARGE_GRIDS = 20
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    return lab.sweep(_trial, [Condition(grid) for grid in lab.size((3, 4, 5, 6, 8, 10), (2,))])
+    small, large = lab.size(((3, 4, 5), (6, 8, 10)), ((2,), (3,)))
+    every = lab.sweep(_trial, [Condition(grid) for grid in small])
+    some = lab.pictures[:_PICTURES_FOR_LARGE_GRIDS]
+    return pd.concat([every, lab.sweep(_trial, [Condition(grid) for grid in large], some)])
 
 
 def report(table: pd.DataFrame) -> list[Panel]:

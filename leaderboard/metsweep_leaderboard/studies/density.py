@@ -11,7 +11,6 @@ import pandas as pd
 from jigsync_ref.decode import Options, decode
 from jigsync_ref.solver import JigSync
 from metsweep import Condition, Puzzle, Truth
-from metsweep.training.checkpoint import read_tensors
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_leaderboard.studies.findings import (
     Estimate,
@@ -27,6 +26,7 @@ from metsweep_leaderboard.studies.lab import Lab, Row, described, ready, scored
 
 GRAPHS = {"all pairs": Options(), "grid adjacency": Options(oracle_edges=True)}
 HEADS = {"192 classes": False, "17 classes": True}
+_BUDGET = {"steps": 240, "val_batches": 4, "learning_rate": 1e-3}
 _RESAMPLES = 2000
 
 
@@ -36,10 +36,9 @@ def measure(lab: Lab) -> pd.DataFrame:
     simulated = lab.map(partial(_simulation, levels, lab.seed), cases)
     conditions = [Condition(grid) for grid in lab.size((3, 5), (2,))]
     start = lab.size(Seamfit.weights, None)
-    sizes = {"width": read_tensors(start)[1]["config"]["width"]} if start else {}
     train = partial(lab.train, learner="jigsync", conditions=conditions, init=start)
     checkpoints = {
-        name: train(name, options=sizes | {"adjacent_only": only}) for name, only in HEADS.items()
+        name: train(name, options=_BUDGET | {"adjacent_only": only}) for name, only in HEADS.items()
     }
     return pd.concat([simulated, lab.sweep(partial(_trial, checkpoints), conditions)])
 

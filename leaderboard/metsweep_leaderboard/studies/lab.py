@@ -30,6 +30,7 @@ Trial = Callable[[Puzzle, Truth, str], Iterable[Row]]
 """From a puzzle, its answer and the device, to rows. It must pickle."""
 
 _QUICK_PICTURES = 2
+_POOL = 100
 _kept: dict[object, LearnedSolver] = {}
 
 
@@ -76,17 +77,16 @@ class Lab:
         return self.map(work, pictures or self.pictures)
 
     def train(self, label: str, learner: str, options: Mapping[str, Any], **more: Any) -> Path:
-        """A checkpoint. Runs with the same budget see the same batches, and they resume."""
+        """A checkpoint. Runs on the same conditions see the same batches, and they resume."""
         from metsweep.training.train import train
 
-        full = {"steps": 600, "reuse": 6, "val_batches": 4, "validations": 12}
-        quick = {"steps": 2, "fragments": 4, "val_batches": 1, "validations": 2, "width": 24}
+        quick = {"steps": 2, "pool": 2, "fragments": 4, "val_batches": 1, "width": 24}
         return train(
             learner,
             self.runs / label,
             sources=[self.source],
-            preset="frozen",
-            options={**self.size(full, quick), **options},
+            preset="small",
+            options={"minutes": 0.0, "pool": _POOL, **options, **self.size({}, quick)},
             seed=self.seed,
             device=self.device,
             workers=self.workers if self.device == "cuda" else 0,

@@ -8,17 +8,18 @@ import pandas as pd
 
 from metsweep import Condition, Puzzle, Truth
 from metsweep.training.checkpoint import read_tensors
-from metsweep_leaderboard.studies.findings import Estimate, Panel, mean, rows_of
+from metsweep_leaderboard.studies.findings import Estimate, Panel, gain, mean, rows_of
 from metsweep_leaderboard.studies.lab import Lab, Row, ready, scored
 from metsweep_leaderboard.studies.objectives import OBJECTIVES, ObjectiveModel, ObjectiveSolver
 
 _LEARNER = f"{ObjectiveModel.__module__}:{ObjectiveModel.__name__}"
+_BUDGET = {"steps": 1000, "val_batches": 12, "validations": 20}
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    conditions = [Condition(lab.size(3, 2))]
+    conditions = [Condition(grid) for grid in lab.size((3, 5), (2,))]
     checkpoints = {
-        name: lab.train(name, _LEARNER, {"objective": name}, conditions=conditions)
+        name: lab.train(name, _LEARNER, _BUDGET | {"objective": name}, conditions=conditions)
         for name in OBJECTIVES
     }
     history = [
@@ -37,17 +38,20 @@ def report(table: pd.DataFrame) -> list[Panel]:
         dict(zip(keys, map(Estimate, values), strict=True))
         for values in (accuracy, history["distance from centre"])
     )
-    final = {}
+    final, chosen = {}, {}
     for name in OBJECTIVES:
         own = rows_of(scores, variant=name)
-        one = own.groupby("gauge")["ra"].mean().idxmax()
-        final["one gauge for all", name] = mean(rows_of(own, gauge=one), "ra")
+        chosen[name] = rows_of(own, gauge=own.groupby("gauge")["ra"].mean().idxmax())
+        final["one gauge for all", name] = mean(chosen[name], "ra")
         best = own.sort_values("ra").drop_duplicates("puzzle_id", keep="last")
         final["best of four for each puzzle", name] = mean(best, "ra")
+    least = chosen.pop(OBJECTIVES[1])
+    gains = {("one gauge for all", name): gain(own, least, "ra") for name, own in chosen.items()}
     return [
         Panel("Rotation accuracy, in one gauge for all", "Step", "RA (%)", turns, 25),
         Panel("Predicted distance from the grid's centre", "Step", "cells", spread, decimals=2),
         Panel("Rotation accuracy after training", "Objective", "RA (%)", final, 25),
+        Panel(f"Against {OBJECTIVES[1]}", "Objective", "RA (points)", gains, 0),
     ]
 
 

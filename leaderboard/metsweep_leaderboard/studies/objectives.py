@@ -1,16 +1,23 @@
 """JigSync's unary head under four objectives."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from jigsync_ref.content_only import ContentOnly
 from jigsync_ref.translations import cell_centres
 from jigsync_ref.unary import UnaryConfig, UnaryModel, gauge_losses
-from metsweep.networks.inputs import Examples
+from metsweep import InputError
+from metsweep.learned import feature_folder
+from metsweep.networks.backbone import WHOLE, WIDTH
+from metsweep.networks.encoder import Encoded
+from metsweep.networks.inputs import Examples, Inputs
+from metsweep.training.checkpoint import read_tensors, write_tensors
 from metsweep.turns import compose, turn_cell
 
 OBJECTIVES = ("fixed gauge", "min over gauges", "annealed soft-min", "squared error")
@@ -23,12 +30,35 @@ class ObjectiveConfig(UnaryConfig):
 
 
 class ObjectiveModel(UnaryModel):
-    """For all objectives but the first, each whole picture is turned at random.
+    """The head on frozen features alone, so that a CPU can train it to the end.
 
+    For all objectives but the first, each whole picture is turned at random.
     Fragments are delivered at random turns anyway, so that changes only the answers.
     """
 
     Config: ClassVar[type] = ObjectiveConfig
+
+    def __init__(self, config: ObjectiveConfig) -> None:
+        super().__init__(config)
+        del self.encoder
+        self.cache_in(feature_folder())
+        self.read = nn.Sequential(
+            nn.Flatten(3), nn.Dropout(config.dropout), nn.Linear(WHOLE * WIDTH, config.width)
+        )
+
+    def encode(self, inputs: Inputs) -> Encoded:
+        assert inputs.features is not None
+        tokens = self.read(inputs.features[:, :, :, :WHOLE].float())
+        return Encoded(sides=torch.empty(0), tokens=tokens)
+
+    def prepare(self, batch: Examples) -> Examples:
+        inputs = super().prepare(batch).inputs
+        assert inputs.features is not None
+        whole = inputs.features[:, :, :, :WHOLE].clone()
+        return _bare(whole, batch.cells, batch.turns, inputs.rows, inputs.cols)
+
+    def shelf(self) -> "_Shelf":
+        return _Shelf(f"whole-{self.backbone.fingerprint}.safetensors", self.device)
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
         inputs = self.with_features(batch.inputs)
@@ -60,6 +90,32 @@ class ObjectiveSolver(ContentOnly):
 
     def learner(self) -> type[ObjectiveModel]:
         return ObjectiveModel
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    name: str
+    device: torch.device
+
+    def store(self, batch: Examples, folder: Path) -> None:
+        inputs = batch.inputs
+        assert inputs.features is not None
+        tensors = {"features": inputs.features, "cells": batch.cells, "turns": batch.turns}
+        write_tensors(folder / self.name, tensors, {"grid": [inputs.rows, inputs.cols]})
+
+    def fetch(self, folder: Path) -> Examples | None:
+        with suppress(InputError):
+            held, record = read_tensors(folder / self.name)
+            features = held["features"].to(self.device)
+            return _bare(features, held["cells"], held["turns"], *record["grid"])
+        return None
+
+
+def _bare(features: Tensor, cells: Tensor, turns: Tensor, rows: int, cols: int) -> Examples:
+    """Rotated puzzles without their pixels, on the device of the features."""
+    nothing, upright = torch.empty(0), torch.zeros(len(cells), dtype=torch.bool)
+    inputs = Inputs(nothing, nothing, upright, rows, cols, features)
+    return Examples(inputs, cells, turns, nothing).to(features.device)
 
 
 def _turned_whole(batch: Examples) -> Examples:
