@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from metsweep.networks.dense import speed_up
 from metsweep.networks.feature_cache import cached_features
 from metsweep.networks.fill import inpaint, weighted
 from metsweep.networks.pretrained import load_pretrained
@@ -35,6 +36,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.model = load_pretrained().requires_grad_(not frozen)
         self.model.embeddings.mask_token.requires_grad_(False)
+        if frozen:
+            speed_up(self.model)
         self.frozen, self.silent = frozen, silent
         self.cache: Path | None = None
         imagenet = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
