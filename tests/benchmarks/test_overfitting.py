@@ -1,6 +1,5 @@
 """Each published baseline, at its `small` size, learns 16 puzzles by heart."""
 
-
 from metsweep import Condition, make_puzzle
 from metsweep.sources import open_source
 from tests.published.overfitting import every, mean_scores, new_model, overfit
