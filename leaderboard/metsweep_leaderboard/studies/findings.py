@@ -56,7 +56,7 @@ def mean(scores: pd.DataFrame, metric: str = "aa") -> Estimate:
     return Estimate(*intervals(scores).loc[metric].to_numpy(float))
 
 
-def gain(first: pd.DataFrame, second: pd.DataFrame, metric: str = "aa") -> Estimate:
+def gain(first: pd.DataFrame, second: pd.DataFrame, *, metric: str = "aa") -> Estimate:
     """The score of `first` minus that of `second`, paired by picture."""
     value, low, high = paired_difference(first, second).loc[metric].to_numpy(float)
     return Estimate(value, low, high, paired_test(first, second)[metric])

@@ -46,7 +46,9 @@ def report(table: pd.DataFrame) -> list[Panel]:
         best = own.sort_values("ra").drop_duplicates("puzzle_id", keep="last")
         final["best of four for each puzzle", name] = mean(best, "ra")
     least = chosen.pop(OBJECTIVES[1])
-    gains = {("one gauge for all", name): gain(own, least, "ra") for name, own in chosen.items()}
+    gains = {
+        ("one gauge for all", name): gain(own, least, metric="ra") for name, own in chosen.items()
+    }
     return [
         Panel("Rotation accuracy, in one gauge for all", "Step", "RA (%)", turns, 25),
         Panel("Predicted distance from the grid's centre", "Step", "cells", spread, decimals=2),
