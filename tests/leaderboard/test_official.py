@@ -1,12 +1,15 @@
 """The committed entries, scored again."""
 
 import hashlib
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from metsweep.corpus.official import official_digests
-from metsweep.harness.registry import find
+from metsweep.harness.registry import find, registered
 from metsweep.harness.run_file import read_run
 from metsweep_leaderboard.entry import Standing
 from metsweep_leaderboard.formats import as_markdown
@@ -14,7 +17,7 @@ from metsweep_leaderboard.load import load_board
 from metsweep_leaderboard.official import ENTRIES
 from metsweep_leaderboard.tables import comparison
 
-README = Path(__file__).parents[2] / "README.md"
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +28,38 @@ def board():
 def test_the_readme_shows_what_the_entries_score(board):
     core = board.scope("core")
     table = comparison(board, board.leaders, [core], ["pa", "aa", "sra", "ra"], intervals=True)
-    assert as_markdown(table) in README.read_text()
+    assert as_markdown(table) in (ROOT / "README.md").read_text()
+
+
+def test_every_built_in_solver_has_a_complete_entry(board):
+    for name in (each.name for each in registered() if each.dist.name == "metsweep"):
+        solver = find(name).load()()
+        supports = getattr(solver, "supports", lambda *_: True)
+        for condition in board.conditions:
+            declined = 0 if supports(*condition.grid, condition.rotated) else 200
+            expected = {"puzzles": 200, "failed": 0, "declined": declined}
+            assert board.entry(name).totals([condition]) == expected
+
+
+def test_the_rebuild_runs_times_and_submits_every_entry_of_ours(board, tmp_path):
+    (tmp_path / "entries").mkdir()
+    (tmp_path / "w/results").mkdir(parents=True)
+    for name in "results.json", "answers.parquet":
+        (tmp_path / "w/results" / name).touch()
+    echo = tmp_path / "metsweep"
+    echo.write_text('#!/bin/sh\necho "$*" "[${METSWEEP_FEATURES-}]"\n')
+    echo.chmod(0o755)
+    script = shutil.copy(ROOT / "leaderboard/rebuild.sh", tmp_path)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "METSWEEP_FEATURES": "elsewhere"}
+    calls = subprocess.check_output([script, "w"], cwd=tmp_path, env=env, text=True)
+    for entry in board.entries:
+        if entry.standing == Standing.rerun:
+            name, details = entry.label, entry.details
+            assert f"run w/sample --solver {name} --workers 1 --out w/times []" in calls
+            assert f"run w/corpus --solver {name} --out w/results [w/features]" in calls
+            [line] = (each for each in calls.splitlines() if f"w/results/{name} " in each)
+            data = details.training_data and f" --training-data {details.training_data}"
+            assert line.endswith(f"--training {details.training}{data} []")
 
 
 def test_every_entry_is_for_the_official_corpus_and_the_shipped_weights(board):
