@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp
 
-from jigsync_ref.solver import WEIGHTS
+from jigsync_ref.solver import RIMS, WEIGHTS
 from metsweep import Puzzle, Solution
 from metsweep.learned import LearnedSolver
 
@@ -17,7 +17,7 @@ class ContentOnly(LearnedSolver):
     """Each fragment's own turn and position, without context (JigSync's comparator)."""
 
     weights = WEIGHTS
-    accepts: ClassVar[tuple[str, ...]] = "content-only", "jigsync"
+    accepts: ClassVar[tuple[str, ...]] = "content-only", "jigsync", RIMS
     reimplementation = True
 
     def learner(self) -> type["UnaryModel"]:

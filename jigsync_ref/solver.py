@@ -17,13 +17,15 @@ from metsweep.turns import SIDES
 if TYPE_CHECKING:
     from jigsync_ref.model import JigSyncModel
 
+RIMS = "jigsync-rims"
+"""The name under which the shipped network is trained."""
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 
 
 class JigSync(LearnedSolver):
     """Synchronised relative poses, anchored by a unary head (Pahari et al. 2026)."""
 
-    weights, accepts = WEIGHTS, ("jigsync",)
+    weights, accepts = WEIGHTS, ("jigsync", RIMS)
     reimplementation = True
     max_fragments: ClassVar[int] = 512
 
@@ -52,8 +54,9 @@ class JigSync(LearnedSolver):
 
     def learner(self) -> type["JigSyncModel"]:
         from jigsync_ref.model import JigSyncModel
+        from jigsync_ref.rims import RimJigSyncModel
 
-        return JigSyncModel
+        return RimJigSyncModel if self.trained_as == RIMS else JigSyncModel
 
     def warm_up(self, puzzle: Puzzle) -> None:
         self.model_for(puzzle).measure(puzzle)

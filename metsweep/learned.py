@@ -1,6 +1,7 @@
 """The base class of solvers that load a checkpoint. This module imports without torch."""
 
 import os
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -38,6 +39,13 @@ class LearnedSolver:
     def timed(self) -> bool:
         """Whether its running times can be reported. With cached features they are too short."""
         return feature_folder() is None
+
+    @cached_property
+    def trained_as(self) -> str:
+        """The one of `accepts` that the checkpoint was trained as."""
+        from metsweep.training.checkpoint import read_checkpoint
+
+        return str(read_checkpoint(self.checkpoint, solvers=self.accepts)[1]["solver"])
 
     def learner(self) -> type["Learner"]:
         """The model's class. Import it inside this method, so that torch is loaded only now."""

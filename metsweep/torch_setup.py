@@ -18,13 +18,15 @@ def require_torch(what: str) -> None:
 
 
 def check_device(device: str) -> None:
-    """Refuse a device that is unknown, or that torch cannot find."""
+    """Refuse a device that is unknown, or that torch cannot find, and set torch up for it."""
     import torch
 
     if device not in ("cpu", "cuda"):
         raise InputError(f"device {device!r} is unknown: give cpu or cuda")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no GPU: install its CUDA build, or use --device cpu")
+    # cuDNN compiles its attention anew for each size of puzzle, which takes longer than a step.
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def feature_folder() -> Path | None:

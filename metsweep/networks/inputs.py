@@ -7,7 +7,7 @@ its outline and the colours behind it along each side.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,17 +42,20 @@ class Inputs(NamedTuple):
     """(B, N, 4, 21, WIDTH): the backbone's features, once they have been computed."""
     complete: Tensor | None = None
     """(B,) bool: the puzzle is known to have all its fragments, and no others."""
+    rims: "Inputs | None" = None
+    """The same puzzles as `rims.to_rims` reads them, for a network that takes both."""
 
     def of(self, fragments: Ints) -> "Inputs":
         """Only these fragments of each puzzle."""
         features = None if self.features is None else self.features[:, fragments]
         tiles, strips = self.tiles[:, fragments], self.strips[:, fragments]
-        return self._replace(tiles=tiles, strips=strips, features=features)
+        rims = self.rims and self.rims.of(fragments)
+        return self._replace(tiles=tiles, strips=strips, features=features, rims=rims)
 
     def to(self, device: torch.device) -> "Inputs":
         tiles, strips, upright = (each.to(device, non_blocking=True) for each in self[:3])
-        features, complete = (None if each is None else each.to(device) for each in self[5:])
-        return Inputs(tiles, strips, upright, self.rows, self.cols, features, complete)
+        further: list[Any] = [None if each is None else each.to(device) for each in self[5:]]
+        return Inputs(tiles, strips, upright, self.rows, self.cols, *further)
 
 
 class Examples(NamedTuple):

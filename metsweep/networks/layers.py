@@ -15,6 +15,12 @@ def mlp(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[1:])
 
 
+def large_matrices(model: nn.Module) -> list[nn.Parameter]:
+    """The trained matrices and convolutions that are wide both ways, which Muon suits."""
+    matrices = (each for each in model.parameters() if each.requires_grad and each.ndim > 1)
+    return [each for each in matrices if min(len(each), each[0].numel()) >= 48]
+
+
 def luma_chroma(rgb: Tensor, dim: int) -> Tensor:
     """Luma and two colour differences. A change of offset moves only the first."""
     red, green, blue = rgb.unbind(dim)

@@ -28,7 +28,10 @@ _MOST_FADE = 0.5
 
 
 def to_rims(puzzles: Sequence[Puzzle]) -> Inputs:
-    """Inputs whose `features` are (B, N, 4, LENGTH, FEATURES), for `RimEncoder`."""
+    """Inputs whose `features` are (B, N, 4, LENGTH, FEATURES), for `RimEncoder`.
+
+    No network reads their tiles, which are halved so that batches are small.
+    """
     restored, fades = zip(*(unfade(at_pitch(each)) for each in puzzles), strict=True)
     inputs = to_inputs(restored)
     features = []
@@ -36,7 +39,10 @@ def to_rims(puzzles: Sequence[Puzzle]) -> Inputs:
         seen = torch.cat([_of_tiles(each) for each in tiles.split(_AT_ONCE)])
         parts = seen, _of_strips(strips).half(), torch.full_like(seen[..., :1], 8 * fade - 1)
         features.append(torch.cat(parts, dim=3))
-    return inputs._replace(features=torch.stack(features))
+    column = inputs.tiles.numpy().reshape(-1, PITCH, 4)
+    halved = torch.from_numpy(cv2.resize(column, None, fx=0.5, fy=0.5))
+    tiles = halved.view(*inputs.tiles.shape[:2], PITCH // 2, PITCH // 2, 4)
+    return inputs._replace(tiles=tiles, features=torch.stack(features))
 
 
 def unfade(puzzle: Puzzle) -> tuple[Puzzle, float]:

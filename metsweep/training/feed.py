@@ -1,11 +1,13 @@
 """The batches of a training run, prepared by the learner and moved to its device."""
 
 import logging
-import pickle
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
@@ -28,10 +30,16 @@ logger = logging.getLogger(__name__)
 
 RECENT = 96
 """How many of the latest batches are kept, for the steps that reuse one."""
+_ROOMY = 64e9
+"""A GPU with so many bytes of memory keeps the batches that wait."""
+
+
+def _is_roomy(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_properties(device).total_memory > _ROOMY
 
 
 class HostBatches(Sequence[Any]):
-    """Batches that wait in main memory. Each tensor returns to its device when it is asked for."""
+    """Batches that wait in main memory, unless the GPU is roomy, until they are asked for."""
 
     def __init__(self, batches: Iterable[Any], limit: int | None = None) -> None:
         self._held = deque(map(self._park, batches), maxlen=limit)
@@ -39,7 +47,8 @@ class HostBatches(Sequence[Any]):
     @staticmethod
     def _park(batch: Any) -> tuple[list[Any], dict[int, torch.device], Any]:
         parts, layout = tree_flatten(batch)
-        devices = {at: each.device for at, each in enumerate(parts) if torch.is_tensor(each)}
+        tensors = ((at, each) for at, each in enumerate(parts) if torch.is_tensor(each))
+        devices = {at: each.device for at, each in tensors if not _is_roomy(each.device)}
         return [x.cpu() if at in devices else x for at, x in enumerate(parts)], devices, layout
 
     def append(self, batch: Any) -> None:
@@ -120,12 +129,12 @@ class BatchLoader:
 
     def _fresh_batches(self, stream: PuzzleStream, start: int) -> Generator[Any, None, None]:
         """A new batch at every `reuse`-th step, and a random recent one at the steps between."""
-        reuse = self.settings.reuse
+        reuse, kept = self.settings.reuse, max(RECENT, self.model.recent)
         made = -(-start // reuse)
         if reuse == 1:
             yield from self._load(stream, range(start, 2**40))
-        batches = self._load(stream, range(max(0, made - RECENT), 2**40))
-        recent = HostBatches(islice(batches, min(made, RECENT)), RECENT)
+        batches = self._load(stream, range(max(0, made - kept), 2**40))
+        recent = HostBatches(islice(batches, min(made, kept)), kept)
         for step in count(start):
             if step % reuse == 0:
                 recent.append(batch := next(batches))
@@ -166,30 +175,28 @@ class BatchLoader:
                 advance(1)
 
     def _load(self, stream: PuzzleStream, numbers: Any) -> Iterator[Any]:
-        for batch in DataLoader(
-            numbers,
-            batch_size=None,
-            collate_fn=partial(_Piped, stream) if self.workers else stream.batch,  # type: ignore[arg-type]
-            num_workers=self.workers,
-            pin_memory=self.gpu,
-            worker_init_fn=_one_thread,
-        ):
-            with torch.no_grad(), mixed_precision(self.model.device, self.settings):
-                batch = self.model.prepare(batch)
-            yield batch
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            make: Any = partial(_save_batch, stream, Path(folder)) if self.workers else stream.batch
+            for made in DataLoader(
+                numbers, None, num_workers=self.workers, collate_fn=make, worker_init_fn=_one_thread
+            ):
+                batch = _take_batch(made) if self.workers else made
+                with torch.no_grad(), mixed_precision(self.model.device, self.settings):
+                    batch = self.model.prepare(batch)
+                yield batch
 
 
-class _Piped:
-    """A batch that leaves its worker through a pipe, and arrives as the plain batch.
+def _save_batch(stream: PuzzleStream, folder: Path, number: int) -> Path:
+    """Torch's own way out of a worker is /dev/shm, of which a container has only 64 MB."""
+    torch.save(stream.batch(number), path := folder / str(number), pickle_protocol=5)
+    return path
 
-    Torch would pass its tensors through /dev/shm, of which a container has only 64 MB.
-    """
 
-    def __init__(self, stream: PuzzleStream, number: int) -> None:
-        self.pickled = pickle.dumps(stream.batch(number))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self.pickled,)
+def _take_batch(path: Path) -> Any:
+    # Windows cannot remove a file that is mapped.
+    batch = torch.load(path, weights_only=False, mmap=os.name == "posix")
+    path.unlink()
+    return batch
 
 
 def _one_thread(worker: int) -> None:

@@ -41,27 +41,39 @@ class _WithMuon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            by_shape = defaultdict(list)  # A GPU takes a stack of matrices as fast as one.
             for matrix in group["params"] if group["muon"] else ():
-                if (gradient := matrix.grad) is not None:
-                    moment = self.state[matrix].setdefault("exp_avg", torch.zeros_like(matrix))
-                    self.state[matrix].setdefault("step", torch.zeros(()))  # AdamW loads it
-                    way = gradient.lerp(moment.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-                    matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                    way = way.flatten(1)  # A convolution counts as one matrix.
-                    way = _orthogonal(way.bfloat16() if group["bfloat16"] else way)
-                    size = 0.2 * max(way.shape) ** 0.5  # about that of a step of AdamW
-                    matrix.sub_(way.reshape_as(matrix), alpha=group["lr"] * size)
-                    matrix.grad = None  # so that AdamW passes it by
+                if matrix.grad is not None:
+                    by_shape[matrix.shape].append(matrix)
+            for matrices in by_shape.values():
+                self._move(matrices, group)
         return super().step(closure)
 
+    def _move(self, matrices: list[Any], group: dict[str, Any]) -> None:
+        for matrix in matrices:
+            if not self.state[matrix]:  # AdamW expects a step when it loads a state.
+                self.state[matrix] = {"exp_avg": torch.zeros_like(matrix), "step": torch.zeros(())}
+        moments = [self.state[each]["exp_avg"] for each in matrices]
+        gradients = [each.grad for each in matrices]
+        torch._foreach_lerp_(moments, gradients, 1 - _MOMENTUM)
+        stacked = torch.stack(gradients).lerp_(torch.stack(moments), _MOMENTUM)
+        ways = stacked.flatten(2)  # A convolution counts as one matrix.
+        ways = _orthogonal(ways.bfloat16() if group["bfloat16"] else ways)
+        size = 0.2 * max(ways.shape[1:]) ** 0.5  # about that of a step of AdamW
+        steps = stacked.copy_(ways.reshape_as(stacked)).unbind()
+        torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_sub_(matrices, steps, alpha=group["lr"] * size)
+        for matrix in matrices:
+            matrix.grad = None  # so that AdamW passes it by
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton and Schulz's iteration."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / (torch.linalg.matrix_norm(matrix) + 1e-12)
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """A stack of matrices with singular values brought near 1, by Newton and Schulz's iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
-        square = matrix @ matrix.T
-        factor = torch.addmm(square, square, square, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, factor, matrix, beta=3.4445)
-    return matrix
+        square = matrices @ matrices.mT
+        factor = torch.baddbmm(square, square, square, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=3.4445)
+    return matrices

@@ -1,7 +1,6 @@
 """seamfit's light network, which keeps DINOv2 for the gauge alone and takes incomplete sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,13 +10,11 @@ from torch.nn import functional as F
 
 from metsweep import Puzzle, Solution
 from metsweep.arrays import Floats
-from metsweep.condition import PITCH
-from metsweep.errors import InputError
-from metsweep.networks.encoder import Context, Encoded
 from metsweep.networks.inputs import Examples, Inputs, to_examples
-from metsweep.networks.layers import SequenceBlock, mlp
+from metsweep.networks.layers import large_matrices, mlp
+from metsweep.networks.looks import RimConfig, RimSeams
 from metsweep.networks.pose import NEVER, PoseHead, pose_loss
-from metsweep.networks.rims import RimEncoder, to_rims
+from metsweep.networks.rims import to_rims
 from metsweep.networks.seams import Seams
 from metsweep.training.learner import Learner, Preset, Settings
 from metsweep.training.stream import Pairs
@@ -25,29 +22,21 @@ from metsweep_baselines.seamfit.arrange import CONFIDENCE_FEATURES, KINDS
 from metsweep_baselines.seamfit.calibration import calibrate, calibrated
 from metsweep_baselines.seamfit.energy import Evidence
 from metsweep_baselines.seamfit.lessons import MIXTURE, as_scanned, repaint
-from metsweep_baselines.seamfit.looks import CloseLook, Glance
 from metsweep_baselines.upright import UprightModel, grid_picture
 
 _LOSS_WEIGHTS = {"glance loss": 0.5, "seam loss": 1, "pose loss": 0.2, "foreign loss": 0.5}
 
 
-@dataclass(frozen=True)
-class LightConfig:
-    width: int = 144
-    pair_width: int = 96
-    layers: int = 2
-    looks: float = 2.5
-    """How many pairs get the close look, for each side of a puzzle."""
-
-    def __post_init__(self) -> None:
-        if self.width % 24 or not 24 <= self.width <= 1536:
-            raise InputError(f"width {self.width} is not a multiple of 24, from 24 to 1,536")
-
-
 class LightModel(Learner):
-    Config = LightConfig
+    Config = RimConfig
     mixture, incomplete = MIXTURE, True
-    presets: ClassVar = {"small": Preset(Settings(minutes=60.0, fragments=100, weight_decay=0.03))}
+    presets: ClassVar = {
+        "small": Preset(Settings(minutes=60.0, fragments=100, weight_decay=0.03)),
+        "gpu": Preset(
+            Settings(minutes=12.0, weight_decay=0.05, reuse=4, bfloat16=True, val_batches=24)
+        ),
+    }
+    recent = 400
     repaint = staticmethod(repaint)
     read = staticmethod(to_rims)
 
@@ -56,14 +45,10 @@ class LightModel(Learner):
     gauge_weights: Tensor
     confidence_weights: Tensor
 
-    def __init__(self, config: LightConfig) -> None:
+    def __init__(self, config: RimConfig) -> None:
         super().__init__(config)
-        width = config.width
-        self.encoder = RimEncoder(width)
-        self.count = nn.Linear(2, width)
-        self.context = Context(width, config.layers)
-        self.along = nn.Sequential(SequenceBlock(width), SequenceBlock(width), nn.LayerNorm(width))
-        self.glance, self.close_look = Glance(width), CloseLook(width, config.pair_width)
+        width = config.rim_width
+        self.rims = RimSeams(config)
         self.pose, self.foreign = PoseHead(width, 0.0), mlp(width, 32, 1)
         self.register_buffer("sharpness", torch.ones(2))
         self.register_buffer("energy_weights", torch.tensor([1.0, 0.5, 0.0, 1.0, 0.0]))
@@ -71,8 +56,7 @@ class LightModel(Learner):
         self.register_buffer("confidence_weights", torch.zeros(KINDS * CONFIDENCE_FEATURES))
 
     def orthogonalised(self) -> list[nn.Parameter]:
-        matrices = (each for each in self.parameters() if each.ndim > 1)
-        return [each for each in matrices if min(len(each), each[0].numel()) >= 48]
+        return large_matrices(self)
 
     @staticmethod
     def collate(pairs: Pairs) -> Examples:
@@ -81,14 +65,7 @@ class LightModel(Learner):
     def forward(self, inputs: Inputs) -> tuple[Seams, Seams, Tensor]:
         """The seams' logits after each look, and the poses' log-probabilities."""
         assert inputs.complete is not None
-        sides, tokens = self.encoder(inputs.features)
-        incomplete = (~inputs.complete).float()
-        surplus = incomplete * min(4 * (sides.shape[1] / (inputs.rows * inputs.cols) - 1), 2)
-        told = self.count(torch.stack([incomplete, surplus], dim=1))[:, None, None]
-        sides, tokens = self.context(Encoded(sides, tokens + told), inputs)
-        encoded = Encoded(self.along(sides), tokens)
-        first, curves = self.glance(encoded, inputs)
-        second = self.close_look(first, encoded.sides.flatten(1, 2), curves, self.config.looks)
+        first, second, tokens = self.rims(inputs)
         foreign = 2 * self.foreign(tokens.mean(2))[..., 0].float()
         foreign = foreign.masked_fill(inputs.complete[:, None], NEVER)
         return first, second._replace(foreign=foreign), self.pose(tokens, inputs)
@@ -117,7 +94,8 @@ class LightModel(Learner):
         return (UprightModel.load().to(self.device),)
 
     def look(self, tiles: Tensor, solution: Solution, rows: int, cols: int) -> Floats:
-        puzzle = Puzzle(tiles.cpu().numpy(), rows, cols, PITCH, rotated=True, complete=False)
+        pitch = tiles.shape[1]
+        puzzle = Puzzle(tiles.cpu().numpy(), rows, cols, pitch, rotated=True, complete=False)
         return self.judge(puzzle, solution)
 
     def judge(self, puzzle: Puzzle, solution: Solution) -> Floats:

@@ -1,12 +1,16 @@
-"""The light network's two looks at pairs of sides: a cheap one at all, and a close one at a few."""
+"""Seams from rims, in two looks at pairs of sides: a cheap one at all, and a close one at a few."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from metsweep.networks.encoder import LENGTH, Encoded
+from metsweep.errors import InputError
+from metsweep.networks.encoder import LENGTH, Context, Encoded
 from metsweep.networks.inputs import Inputs
 from metsweep.networks.layers import SequenceBlock, mlp
 from metsweep.networks.pose import NEVER
+from metsweep.networks.rims import RimEncoder
 from metsweep.networks.seams import CURVES, SAMPLES, Seams, distance_factors, side_curves
 from metsweep.networks.views import impossible_seams
 
@@ -15,6 +19,49 @@ Curves = tuple[Tensor, Tensor, Tensor]
 
 _LOCAL, _PRODUCTS = 24, 32
 _PAIRS_AT_ONCE, _LOOKS_AT_ONCE = 2**18, 2**9
+
+
+@dataclass(frozen=True)
+class RimConfig:
+    rim_width: int = 192
+    layers: int = 2
+    pair_width: int = 160
+    pair_layers: int = 4
+    looks: float = 4.0
+    """How many pairs get the close look, for each side of a puzzle."""
+
+    def __post_init__(self) -> None:
+        if self.rim_width % 24 or not 24 <= self.rim_width <= 1536:
+            raise InputError(
+                f"rim_width {self.rim_width} is not a multiple of 24, from 24 to 1,536"
+            )
+
+
+class RimSeams(nn.Module):
+    """The network that seamfit and JigSync share. It takes the inputs of `to_rims`."""
+
+    def __init__(self, config: RimConfig) -> None:
+        super().__init__()
+        width, self.looks = config.rim_width, config.looks
+        self.encoder = RimEncoder(width)
+        self.count = nn.Linear(2, width)
+        self.context = Context(width, config.layers)
+        self.along = nn.Sequential(SequenceBlock(width), SequenceBlock(width), nn.LayerNorm(width))
+        self.glance = Glance(width)
+        self.close_look = CloseLook(width, config.pair_width, config.pair_layers)
+
+    def forward(self, inputs: Inputs) -> tuple[Seams, Seams, Tensor]:
+        """The seams' logits after each look, and each view's token in its puzzle's context."""
+        assert inputs.complete is not None
+        sides, tokens = self.encoder(inputs.features)
+        incomplete = (~inputs.complete).float()
+        surplus = incomplete * min(4 * (sides.shape[1] / (inputs.rows * inputs.cols) - 1), 2)
+        told = self.count(torch.stack([incomplete, surplus], dim=1))[:, None, None]
+        sides, tokens = self.context(Encoded(sides, tokens + told), inputs)
+        encoded = Encoded(self.along(sides), tokens)
+        first, curves = self.glance(encoded, inputs)
+        second = self.close_look(first, encoded.sides.flatten(1, 2), curves, self.looks)
+        return first, second, tokens
 
 
 class Glance(nn.Module):
@@ -59,11 +106,12 @@ def _mate(vectors: Tensor) -> Tensor:
 class CloseLook(nn.Module):
     """Corrects the logits of a puzzle's likeliest pairs, by reading their two sides together."""
 
-    def __init__(self, side_width: int, width: int) -> None:
+    def __init__(self, side_width: int, width: int, layers: int) -> None:
         super().__init__()
         self.project = nn.Linear(side_width, 2 * (width + _PRODUCTS))
         self.join = nn.Linear(_PRODUCTS + 4 * CURVES, width)
-        self.along = nn.Sequential(*(SequenceBlock(width) for _ in range(3)), nn.LayerNorm(width))
+        blocks = (SequenceBlock(width) for _ in range(layers))
+        self.along = nn.Sequential(*blocks, nn.LayerNorm(width))
         self.judge = mlp(width + 3, width, 1)
 
     def forward(self, seams: Seams, sides: Tensor, curves: Curves, looks: float) -> Seams:
@@ -82,7 +130,7 @@ class CloseLook(nn.Module):
 
         near, far = self.project(sides.flatten(0, 1)).chunk(2, dim=2)
         ours, theirs = (each.reshape(batch * count, LENGTH, -1) for each in curves[:2])
-        step = len(a) + 1 if self.training else _LOOKS_AT_ONCE
+        step = len(a) + 1 if self.training or sides.is_cuda else _LOOKS_AT_ONCE
         parts = (each.split(step) for each in (puzzle * count + a, puzzle * count + b, standings))
         far, changes = far.flip(1), []
         for first, second, so_far in zip(*parts, strict=True):
