@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from jigsync_ref.pairs import PairHead as PairHead
+from jigsync_ref.solver import RIMS
 from jigsync_ref.unary import UnaryConfig, UnaryModel
 from jigsync_ref.vocabulary import TIERED
 from metsweep import Puzzle
@@ -34,6 +35,7 @@ class JigSyncModel(UnaryModel):
     """The unary model, with attention across fragments and a head for each pair of them."""
 
     Config: ClassVar[type] = JigSyncConfig
+    successors: ClassVar = {RIMS: RIMS, "seamfit-light": RIMS}
     read = staticmethod(to_inputs)
 
     def __init__(self, config: JigSyncConfig) -> None:

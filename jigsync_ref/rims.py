@@ -50,6 +50,7 @@ class RimJigSyncModel(JigSyncModel):
         for condition, weight in MIXTURE.items()
         for jitter, share in _JITTER.items()
     }
+    successors: ClassVar = {}
     recent = 200
     read = staticmethod(_both)
     collate = staticmethod(partial(to_examples, read=_both))

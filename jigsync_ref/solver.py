@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 RIMS = "jigsync-rims"
 """The name under which the shipped network is trained."""
-WEIGHTS = Path(__file__).with_name("weights.safetensors")
+WEIGHTS = Path(__file__).with_name("rims.safetensors")
+FIRST_WEIGHTS = Path(__file__).with_name("weights.safetensors")
+"""The checkpoint of version 0.1.0, which is of the first network."""
 
 
 class JigSync(LearnedSolver):

@@ -57,15 +57,15 @@ QUICK = Suite(
 HARD = Suite(
     "hard",
     (
-        Condition(8, 0, 0.15, 0.15, name="large 8"),
-        Condition(12, name="large 12"),
+        Condition(8, 0, 0.2, 0.1, name="large 8"),
+        Condition(12, 0, 0.15, 0.1, name="large 12"),
         Condition(4, 0, 0.25, 0.3, name="worn 4"),
         Condition(6, 0, 0.2, 0.2, name="worn 6"),
-        Condition(6, missing=0.25, name="missing 6"),
-        Condition(6, foreign=0.25, name="foreign 6"),
-        Condition(4, jitter=0.15, name="jitter 4"),
-        Condition(6, 16, jitter=0.15, name="jitter 6"),
+        Condition(6, 0, 0.15, 0.15, missing=0.25, name="missing 6"),
+        Condition(6, 0, 0.2, 0.1, foreign=0.25, name="foreign 6"),
+        Condition(4, 0, 0.2, 0.2, jitter=0.15, name="jitter 4"),
+        Condition(6, jitter=0.15, name="jitter 6"),
         Condition(4, 16, missing=0.25, foreign=0.25, name="mixed 4"),
-        Condition(6, 16, 0.2, 0.2, missing=0.25, foreign=0.1, jitter=0.05, name="excavated 6"),
+        Condition(6, 8, 0.2, 0.2, missing=0.25, foreign=0.1, jitter=0.15, name="excavated 6"),
     ),
 )

@@ -98,6 +98,8 @@ class Learner(nn.Module):
     """Whether it can learn from grid puzzles with missing or foreign fragments."""
     repaint: Repaint | None = None
     """Its own random change to each training picture, as `PuzzleStream` takes it."""
+    successors: ClassVar[Mapping[str, str]] = {}
+    """For checkpoints of newer networks, the learner that is trained from them in its place."""
     recent: ClassVar[int] = 0
     """How many of the latest batches are kept for the steps that reuse one, if more than 96."""
     preview: ClassVar[int] = 0

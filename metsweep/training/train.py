@@ -76,6 +76,10 @@ def train(
     """
     name, learner = find_learner(solver)
     out = Path(out)
+    start, parent = read_tensors(Path(init)) if init else ({}, None)
+    if parent and parent.get("solver") in learner.successors:
+        name, learner = find_learner(learner.successors[parent["solver"]])
+        logger.info("%s holds a newer network, so %s is trained.", init, name)
     weights = condition_probabilities(learner.mixture if conditions is None else conditions)
     family, taken = (next(iter(each)).family for each in (weights, learner.mixture))
     if family != taken:
@@ -92,7 +96,6 @@ def train(
     _check_settings(settings, device)
     if not 0 <= seed < 2**31 or (workers or 0) < 0:
         raise InputError(f"give a seed from 0 to {2**31 - 1:,}, and 0 or more workers")
-    start, parent = read_tensors(Path(init)) if init else ({}, None)
     pictures, held_out = _open_splits(sources, datasets)
     plan = {
         "solver": name,

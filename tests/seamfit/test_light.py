@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from metsweep import Condition, make_puzzle
+from metsweep.networks.looks import RimConfig
 from metsweep.networks.rims import to_rims, unfade
 from metsweep.networks.seams import Seams
 from metsweep.protocol.streams import Stream
 from metsweep_baselines.seamfit.lessons import as_scanned, repaint
-from metsweep_baselines.seamfit.light import LightConfig, LightModel
+from metsweep_baselines.seamfit.light import LightModel
 
 
 @pytest.mark.parametrize("photometry", [0, 0.1, 0.3])
@@ -27,7 +28,7 @@ def test_the_fade_of_a_plain_picture_is_measured_and_undone(photometry):
 
 def test_order_and_turns_of_delivery_change_nothing(photo):
     torch.manual_seed(0)
-    model = LightModel(LightConfig(width=24, pair_width=16)).eval()
+    model = LightModel(RimConfig(rim_width=24, pair_width=16)).eval()
     puzzle, _ = make_puzzle(photo, Condition(2, 16))
     order, turns = np.array([2, 0, 3, 1]), np.array([1, 0, 3, 2])
     fragments = np.stack(list(map(np.rot90, puzzle.fragments[order], turns)))

@@ -47,6 +47,7 @@ class SeamfitConfig(EncoderConfig):
 
 class SeamfitModel(EncoderModel):
     Config: ClassVar[type] = SeamfitConfig
+    successors: ClassVar = {"seamfit-light": "seamfit-light"}
     read = staticmethod(to_inputs)
     sharpness: Tensor
     """Inverse temperatures of the seams and the poses. `calibrate` sets these four buffers."""

@@ -19,7 +19,7 @@ from jigsync_ref.vocabulary import NEAR, TIERED
 from metsweep import Condition, Puzzle, Truth
 from metsweep.arrays import Floats, Ints
 from metsweep.turns import SIDES
-from metsweep_baselines.seamfit import Seamfit
+from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS
 from metsweep_leaderboard.studies.findings import (
     Estimate,
     StudyPanel,
@@ -46,7 +46,7 @@ def measure(lab: Lab) -> pd.DataFrame:
     cases = list(product((3, 5), range(lab.size(150, 4))))
     simulated = lab.map(partial(_simulated_rows, levels, lab.seed), cases)
     conditions = [Condition(grid) for grid in lab.size((3, 5), (2,))]
-    start = lab.size(Seamfit.weights, None)
+    start = lab.size(FIRST_WEIGHTS, None)
     train = partial(lab.train, learner="jigsync", conditions=conditions, init=start)
     checkpoints = {
         name: train(name, options=_BUDGET | {"adjacent_only": only}) for name, only in HEADS.items()
