@@ -64,8 +64,9 @@ def find(
 ) -> Found:
     """Read the pictures and cut out their fragments. One picture may be a mosaic of this `grid`."""
     unused: list[str] = []
-    pictures, scale = reading.read_folder(paths, unused)
-    files, copies = reading.list_pictures(paths), reading.copies(pictures)
+    files = reading.list_pictures(paths)
+    pictures, scale = reading.read_folder(paths, unused, files)
+    copies = reading.copies(pictures)
     try:
         surveys = _survey_all(pictures, background, free)
         if grid and len(pictures) == 1 and _is_mosaic(surveys, grid, background):
@@ -161,7 +162,8 @@ def _is_mosaic(
     surveys: Mapping[str, Survey], grid: tuple[int, int], background: Background
 ) -> bool:
     """Whether a lone picture shows far fewer objects than the grid has cells."""
-    count = sum(np.sum(each.areas > 0.4 * typical_area(each.areas)) for each in surveys.values())
+    areas = [each.areas for each in surveys.values()]
+    count = sum(np.sum(each > 0.4 * typical_area(each)) for each in areas)
     return background != Background.PLAIN and int(count) <= math.prod(grid) / 2
 
 

@@ -8,9 +8,11 @@ import numpy as np
 from PIL import Image
 
 from metsweep.arrays import Bools, Floats, Pixels
+from metsweep.breaks.outlines import trace_outline
 
 OPAQUE = 128
 """A pixel belongs to a fragment if its alpha is at least this."""
+TRACED_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,12 @@ class Fragment:
     @cached_property
     def area(self) -> float:
         return float(self.alpha.sum(dtype=np.int64)) / 255
+
+    @cached_property
+    def outline(self) -> Floats | None:
+        """The outline of a copy of at most `TRACED_SIDE` pixels, or None if too little is left."""
+        small = resized(self.pixels, min(1, TRACED_SIDE / max(self.shape)))
+        return trace_outline(small) if np.count_nonzero(small[..., 3] >= OPAQUE) >= 16 else None
 
     @property
     def is_tile(self) -> bool:

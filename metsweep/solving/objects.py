@@ -107,21 +107,26 @@ def _alike(areas: Floats, usual: float) -> bool:
 
 def _drop_dust(surveys: Mapping[str, Survey]) -> float:
     """Keep each picture's largest object, and all of a fragment's size. Return the usual area."""
-    everything = np.concatenate([each.areas for each in surveys.values()])
+    areas = {name: each.areas for name, each in surveys.items()}
+    everything = np.concatenate([*areas.values()])
     large = everything[everything >= LEAST_AREA * typical_area(everything)]
     usual, thickness = float(np.median(large)), {}
     least_area = usual * LEAST_AREA
     if not _alike(large, usual):
         least_area = np.clip(SURELY_NO_DUST, least_area / 5, least_area)
     for name, each in surveys.items():
-        areas = each.areas
-        each.keep(1 + np.flatnonzero(areas >= min(least_area, areas.max(initial=0))))
+        each.keep(_at_least(areas[name], least_area))
         parts = measure.regionprops(each.labels)
         thickness[name] = np.array([depth(part.image).max() * each.zoom for part in parts])
     least = LEAST_THICKNESS * np.quantile(np.concatenate([*thickness.values()]), 0.75)
     for name, each in surveys.items():
-        each.keep(1 + np.flatnonzero(thickness[name] >= min(least, thickness[name].max(initial=0))))
+        each.keep(_at_least(thickness[name], least))
     return usual
+
+
+def _at_least(sizes: Floats, least: float) -> Ints:
+    """The labels of the objects that reach this size or, if none does, of the largest."""
+    return 1 + np.flatnonzero(sizes >= min(least, sizes.max(initial=0)))
 
 
 def _as_one(name: str, survey: Survey) -> list[str]:
@@ -190,8 +195,9 @@ def _flag_cut_off(surveys: Mapping[str, Survey]) -> None:
     touching = {}
     for name, each in surveys.items():
         rim = np.concatenate([each.labels[[0, -1]].ravel(), each.labels[:, [0, -1]].ravel()])
-        lengths = np.bincount(rim, minlength=len(each.areas) + 1)[1:] * each.zoom
-        touching[name] = lengths > 0.1 * np.sqrt(each.areas)
+        sides = np.sqrt(each.areas)
+        lengths = np.bincount(rim, minlength=len(sides) + 1)[1:] * each.zoom
+        touching[name] = lengths > 0.1 * sides
     if np.concatenate([*touching.values()]).mean() < 0.4:
         for name, each in surveys.items():
             each.flaws |= dict.fromkeys((1 + np.flatnonzero(touching[name])).tolist(), CUT_OFF)

@@ -48,12 +48,15 @@ def spelt(paths: Paths) -> str:
     return examples([str(path) for path in as_list(paths)])
 
 
-def read_folder(folder: Paths, unused: list[str] | None = None) -> tuple[dict[str, Pixels], float]:
+def read_folder(
+    folder: Paths, unused: list[str] | None = None, files: Mapping[str, Path] | None = None
+) -> tuple[dict[str, Pixels], float]:
     """The RGBA pictures by their names in `list_pictures`, and the scale at which they were read.
 
-    Each picture or page that is not read gets a warning, which is also added to `unused`.
+    Each picture or page that is not read gets a warning, which is also added to `unused`. Give
+    `files` if the folder has been listed already.
     """
-    files, skipped, pixels = list_pictures(folder), {}, 0
+    files, skipped, pixels = files or list_pictures(folder), {}, 0
     for name, path in files.items():
         try:
             pixels += _pixel_count(path)

@@ -10,13 +10,13 @@ import numpy as np
 
 from metsweep.arrays import Floats
 from metsweep.breaks import poses
-from metsweep.breaks.outlines import enclosed_area, resample, trace_outline
+from metsweep.breaks.outlines import enclosed_area, resample
 from metsweep.solving.fragment import OPAQUE, Fragment, resized
 
 logger = logging.getLogger(__name__)
 
-SAMPLE, SIDE = 100, 256
-"""So many outlines decide for a set, each traced at no more than this size."""
+SAMPLE = 100
+"""So many outlines decide for a set."""
 RECTANGLE = 0.95
 """A rectangle fills this share of the smallest rectangle round it, even in a photograph."""
 
@@ -39,10 +39,8 @@ class Shape:
 
     @classmethod
     def of(cls, fragment: Fragment) -> "Shape":
-        small = resized(fragment.pixels, min(1, SIDE / max(fragment.shape)))
-        if fragment.is_tile or np.count_nonzero(small[..., 3] >= OPAQUE) < 16:
+        if fragment.is_tile or (outline := fragment.outline) is None:
             return cls(1, abs(math.log(fragment.shape[0] / fragment.shape[1])), 0, 1)
-        outline = trace_outline(small)
         area = max(enclosed_area(outline), 1)
         lengths = np.maximum(cv2.minAreaRect(outline.astype(np.float32))[1], 1)
         points = resample(outline, math.sqrt(area) / 32) @ (1, 1j)
