@@ -20,7 +20,10 @@ def command(
         Option("--source", metavar="SOURCE", help="Pictures; met-train by default. Repeatable."),
     ] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="small for a CPU, full for a GPU, or another of its own.")
+        str,
+        Option(
+            metavar="NAME", help="small for a CPU, or another of the solver's, such as gpu or full."
+        ),
     ] = "small",
     minutes: Annotated[float | None, Option(help="The budget in time.")] = None,
     steps: Annotated[int | None, Option(help="The budget in steps.")] = None,

@@ -1,4 +1,4 @@
-"""crackfit beside seamfit, in CPU time on one core, on the first `met` val pictures."""
+"""crackfit beside the first seamfit, in CPU time on one core, on the first `met` val pictures."""
 
 import resource
 import time
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from metsweep import BreakCondition, Condition, make_puzzle, score
 from metsweep.sources import open_source
 from metsweep_baselines.crackfit import Crackfit
-from metsweep_baselines.seamfit import Seamfit
+from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS, Seamfit
 
 
 @pytest.fixture
@@ -52,4 +52,4 @@ def test_512_lightly_worn_fragments(seconds):
 @pytest.mark.parametrize(("pieces", "grid", "count"), [(16, 3, 8), (64, 8, 3)])
 def test_it_takes_no_longer_than_seamfit(seconds, pieces, grid, count):
     ours = seconds(Crackfit(), BreakCondition(pieces), count)
-    assert ours <= seconds(Seamfit(), Condition(grid), count)
+    assert ours <= seconds(Seamfit(checkpoint=FIRST_WEIGHTS), Condition(grid), count)

@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from jigsync_ref.model import _adjacent, _balanced, _chains
+from jigsync_ref.model import _adjacent
+from jigsync_ref.pairs import _balanced, _chains
 from jigsync_ref.unary import gauge_losses, over_gauges
 from jigsync_ref.vocabulary import ADJACENT, TIERED, to_adjacent
 from metsweep import Truth
 from metsweep.networks.inputs import Examples, Inputs
 from metsweep.networks.seams import Seams
 from metsweep.networks.views import partners
+from metsweep.turns import SIDES
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +25,12 @@ def test_chains_of_true_seams_give_the_true_near_classes(truth):
     logits = 30 * torch.eye(81)[partners(truth.cells, truth.turns, 4, 5)][None]
     chains = _chains(_balanced(Seams(logits[..., :80], logits[..., 80])))[0]
     classes = TIERED.classes(truth.cells, truth.turns, 5)
-    assert np.allclose(chains.mT.flatten(2), classes[..., None] == np.arange(96), atol=0.01)
+    shortest, detours = chains.split([24, 8], dim=3)
+    assert np.allclose(shortest.mT.flatten(2), classes[..., None] == np.arange(96), atol=0.01)
+    # Both detours lead to the neighbour, except that one of them is lost along the border.
+    both, direct = detours.unflatten(3, (4, 2)).sum(4), shortest[..., TIERED.position(SIDES)]
+    assert torch.equal(both > 0.5, direct > 0.5)
+    assert both.sum().item() == pytest.approx(2 * (direct.sum().item() - 14), abs=0.1)
 
 
 def test_adjacent_supervision_matches_the_adjacent_vocabulary(truth):

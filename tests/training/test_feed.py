@@ -1,4 +1,4 @@
-"""What training asks of a GPU and of a container. Stand-ins play both: no test here has a GPU."""
+"""What training asks of a GPU and of a container. Stand-ins play both."""
 
 from itertools import islice
 from types import SimpleNamespace
@@ -38,8 +38,9 @@ def test_bfloat16_is_refused_on_a_card_that_only_emulates_it(monkeypatch, tmp_pa
         train("tests.training.toy:Toy", tmp_path, device="cuda", options={"bfloat16": True})
 
 
+@pytest.mark.parametrize("gigabytes", [8, 80])
 @pytest.mark.parametrize("settings", [{"reuse": 2}, {"pool": 8}], ids=str)
-def test_batches_do_not_pile_up_on_the_device(pictures, monkeypatch, settings):
+def test_batches_pile_up_only_on_a_roomy_device(pictures, monkeypatch, settings, gigabytes):
     class OnCard(torch.Tensor):
         """A tensor that says it is on a GPU, and is counted for as long as it lives."""
 
@@ -57,6 +58,8 @@ def test_batches_do_not_pile_up_on_the_device(pictures, monkeypatch, settings):
         return tensor.clone().as_subclass(OnCard)
 
     monkeypatch.setattr(torch.Tensor, "to", to_card)
+    card = SimpleNamespace(total_memory=gigabytes * 1e9)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
     model = Toy(Toy.Config())
     model.prepare = lambda batch: batch._replace(
         cells=to_card(batch.cells), turns=None, rotated=None, fragments=None
@@ -65,13 +68,15 @@ def test_batches_do_not_pile_up_on_the_device(pictures, monkeypatch, settings):
     each, sources = loader(model, **settings), [open_source(pictures, split="train")]
     val = each.val(sources)
     for batch in islice(each.train(sources, 0, 0), 16):
-        assert type(batch.cells) is OnCard and OnCard.alive <= 3
+        assert type(batch.cells) is OnCard and (OnCard.alive <= 3) == (gigabytes == 8)
     assert [type(batch.cells) for batch in val] == [OnCard] * 3 and len(val[1:]) == 2
 
 
-def test_workers_put_no_batch_in_shared_memory(pictures):
+def test_workers_put_no_batch_in_shared_memory_and_leave_no_file(pictures, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     sources = [open_source(pictures, split="val")]
     here, there = (loader(Toy(Toy.Config()), workers).val(sources) for workers in (0, 1))
     torch.testing.assert_close(list(here), list(there))
     assert type(there[0]) is type(here[0])
     assert not any(each.is_shared() for each in tree_leaves(list(there)) if torch.is_tensor(each))
+    assert not [each for each in tmp_path.rglob("*") if each.is_file()]

@@ -1,5 +1,7 @@
 """The shipped recipes, at their narrowest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,7 @@ from metsweep_baselines.crackfit import Crackfit
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_baselines.seamfit.light import LightModel
 from metsweep_baselines.seamfit.model import SeamfitConfig, SeamfitModel
+from metsweep_baselines.upright import UprightModel
 
 pytestmark = pytest.mark.slow
 
@@ -118,12 +121,13 @@ def test_crackfit_trains_calibrates_and_solves(pictures, photo, tmp_path, bfloat
     assert 0 <= score(Crackfit(path, upright=False).solve(puzzle), truth).f1 <= 100
 
 
-def test_only_the_light_network_learns_and_takes_incomplete_sets(
+def test_the_light_network_takes_incomplete_sets_and_starts_the_present_jigsync(
     pictures, photo, tmp_path, monkeypatch
 ):
     condition = Condition(2, missing=0.25, foreign=0.5)
     monkeypatch.setattr(LightModel, "judge", lambda *_: np.log([0.7, 0.1, 0.1, 0.1]))
-    options = NARROW | {"fragments": 5, "val_batches": 2}
+    options = NARROW | {"fragments": 5, "val_batches": 2, "rim_width": 24, "pair_width": 16}
+    del options["width"]
     given = {"sources": [pictures], "options": options, "conditions": condition}
     with pytest.raises(InputError, match="only from complete sets"):
         train("seamfit", tmp_path / "refused", **given)
@@ -132,3 +136,25 @@ def test_only_the_light_network_learns_and_takes_incomplete_sets(
     solution = solver.solve(make_puzzle(photo, condition, other=photo[::-1])[0])
     check_solution(solution, 2, 2, 5)
     assert ((solution.confidence > 0) & (solution.confidence < 1)).all()
+
+    # The trainers' first names go on from a newer checkpoint as the network that it holds.
+    given |= {"conditions": Condition(2), "init": solver.checkpoint}
+    assert Seamfit(checkpoint=train("seamfit", tmp_path / "more", **given)).incomplete
+    options |= {"width": 24, "pool": 0, "pretrained_rate": 0.0}
+    path = train("jigsync", tmp_path / "jigsync", **given)
+    (weights, record), start = read_tensors(path), read_tensors(solver.checkpoint)[0]
+    rims = [name for name in start if name.startswith("rims.")]
+    assert record["solver"] == "jigsync-rims"
+    assert rims and all(torch.equal(weights[name], start[name]) for name in rims)
+    puzzle = make_puzzle(photo, Condition(2))[0]
+    whole, part = (kind(checkpoint=path).model_for(puzzle) for kind in (JigSync, ContentOnly))
+    turns = np.logaddexp.reduce(part.poses(puzzle), axis=2)
+    assert np.allclose(whole.measure(puzzle)[1], turns, atol=1e-5)
+
+
+def test_each_turn_of_a_picture_is_labelled_with_the_turn_that_stands_it_up(photo):
+    model = UprightModel.load()
+    model.config = replace(model.config, all_turns=True)
+    views = model.prepare(model.collate([make_puzzle(photo, Condition(2))]))
+    assert sorted(views["turns"]) == [0, 1, 2, 3]
+    assert torch.equal(model(views).argmax(1), views["turns"])
