@@ -31,6 +31,9 @@ BUILT_IN = {
 POSITIONS = ("corner", "side", "inside")
 """Where in its picture a fragment belongs."""
 
+CONFIDENCE = "confidence"
+"""A column that predictions of any family may have. No score depends on it."""
+
 Arrays = Mapping[str, NDArray[Any]]
 """Named arrays with an entry for each fragment."""
 

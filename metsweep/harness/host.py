@@ -22,9 +22,8 @@ import numpy as np
 from metsweep.errors import InputError
 from metsweep.executors.machine import describe_hardware
 from metsweep.families.axes import DEFAULT_FAMILY, BaseCondition
-from metsweep.families.family import Family, get_family
+from metsweep.families.family import CONFIDENCE, Family, get_family
 from metsweep.harness.processes import can_fork, peak_memory, receive, send, serve_forks
-from metsweep.harness.run_file import CONFIDENCE
 from metsweep.harness.spec import SolverSpec, families_of, load_solver, seed_globals
 from metsweep.storage.files import content_digest, is_full_disk
 

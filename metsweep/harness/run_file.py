@@ -14,13 +14,12 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from metsweep.arrays import Floats
 from metsweep.errors import InputError
+from metsweep.families.family import CONFIDENCE as CONFIDENCE
 from metsweep.families.family import Arrays, family_of
 from metsweep.storage.files import atomic
 from metsweep.storage.records import Stored, parse, reading
 
 METADATA = b"metsweep"
-CONFIDENCE = "confidence"
-"""A column that predictions of any family may have. No score depends on it."""
 
 
 class Outcome(BaseModel):

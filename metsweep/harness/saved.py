@@ -8,9 +8,11 @@ import json
 import logging
 import math
 import platform
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import packages_distributions, version
 from itertools import islice
 from pathlib import Path
@@ -99,10 +101,15 @@ def make_header(
     )
 
 
-def _versions(modules: Iterable[str]) -> dict[str, str]:
+def _versions(modules: frozenset[str]) -> dict[str, str]:
+    return {name: version(name) for name in sorted(_distributions(modules, tuple(sys.path)))}
+
+
+@cache
+def _distributions(modules: frozenset[str], search_path: tuple[str, ...]) -> frozenset[str]:
+    """Cached, because finding them reads the list of files of every installed package."""
     distributions = packages_distributions()
-    names = {name for module in modules for name in distributions.get(module, ())}
-    return {name: version(name) for name in sorted(names)}
+    return frozenset(name for module in modules for name in distributions.get(module, ()))
 
 
 def resumed(old: Header, new: Header) -> Header:
