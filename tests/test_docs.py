@@ -90,6 +90,7 @@ def test_the_page_of_commands_has_every_flag(cli, command):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("inline")
 def test_the_tutorial_works_as_written(cli, folder):
     run_commands(DOCS / "tutorial.md", cli)
     for file in "puzzles.png", "seam.png", "site/index.html":

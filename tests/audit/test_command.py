@@ -18,11 +18,6 @@ def tiny(make, noise):
     return make(noise(8, 96), grid=["3", "1x2"], rotation="on,off", pitch=32)
 
 
-@pytest.fixture
-def inline(monkeypatch):
-    monkeypatch.setattr("metsweep.executors.LocalPool", lambda workers: Inline())
-
-
 def test_a_clean_corpus_passes_with_the_same_figures_on_two_workers(cli, tiny):
     result = cli("audit", tiny.path, "--workers", 2)
     assert (result.code, result.out) == (0, audit(tiny).markdown() + "\n")

@@ -76,6 +76,7 @@ def test_foreign_fragments_need_another_picture():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("inline")
 def test_a_file_of_predictions_scores_as_its_solutions_do(cli, tmp_path):
     for number, picture in enumerate(PICTURES):
         Image.fromarray(picture).save(tmp_path / f"{number}.png")

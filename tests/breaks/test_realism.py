@@ -54,6 +54,7 @@ def test_fragments_that_lie_apart_have_only_an_area():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("inline")
 def test_the_command_gives_a_row_to_each_condition(cli, photo, tmp_path):
     Image.fromarray(photo).save(tmp_path / "photo.png")
     flags = ("--pitch", 48, "--workers", 1, "--split", "all")

@@ -1,9 +1,7 @@
 import shutil
-from contextlib import nullcontext
 
 import pytest
 
-from metsweep.executors import Inline
 from tests.corpus.samples import make, save_pictures
 
 
@@ -25,7 +23,6 @@ def copy(reference, tmp_path):
 
 
 @pytest.fixture
-def cli(cli, monkeypatch):
+def cli(cli, inline):
     """The command line, without the wait for worker processes to start."""
-    monkeypatch.setattr("metsweep.cli.generate.open_executor", lambda *_: nullcontext(Inline()))
     return cli

@@ -17,6 +17,7 @@ def export(cli, corpus, form, *more):
     return outcome
 
 
+@pytest.mark.usefixtures("inline")
 def test_gap_and_back_leaves_the_answers_and_the_cells_unchanged(cli, corpus):
     assert (
         "1 rotated, oblong or incomplete conditions are left out" in export(cli, corpus, "gap").err

@@ -100,6 +100,7 @@ def test_jpwleg_is_read_as_it_is_distributed(cli):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("place", ["own table", "puzzles.csv"])
+@pytest.mark.usefixtures("inline")
 def test_tiles_keep_their_pictures_and_conditions(cli, place):
     rng, listed = np.random.default_rng(0), ["puzzle_id,Condition,Image"]
     for image, level in product(range(6), ("clean", "worn", "=ruined")):

@@ -4,11 +4,10 @@ import io
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from metsweep import Corpus, Solution, score_predictions
+from metsweep import Corpus, score_predictions
 from metsweep.corpus.official import official_digests
 from metsweep.corpus.write import generate
 from metsweep.executors import Inline
@@ -31,7 +30,7 @@ def run(corpus, out, solver="random", label="mine", **more):
 
 
 @pytest.fixture
-def part(data, tmp_path, cli):
+def part(data, tmp_path, cli, inline):
     """Generate a part of an official suite."""
 
     def make(*flags):
@@ -184,20 +183,27 @@ def test_limits_and_conditions_add_up(challenge, tmp_path):
         run(challenge, tmp_path, limit=0)
 
 
-class OwnGenerator:
+OWN_GENERATOR = """
+import numpy as np
+from metsweep import Solution
+
+class Own:
     def __init__(self):
         self.rng = np.random.default_rng(0)
 
     def solve(self, puzzle):
         return Solution(self.rng.permutation(len(puzzle)))
+"""
 
 
 @pytest.mark.slow
 def test_lifting_a_limit_gives_the_answers_of_one_run(challenge, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_GENERATOR)
+
     def solved(out, limit):
         chosen = {"conditions": [challenge.conditions[0].key], "limit": limit, "trust_saved": True}
         [report] = run_solvers(
-            challenge, [f"{__name__}:OwnGenerator"], out, executor=Inline(), **chosen
+            challenge, [f"{tmp_path}/own.py:Own"], out, executor=Inline(), **chosen
         )
         return score_predictions(report.run.path, challenge)
 

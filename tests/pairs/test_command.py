@@ -12,9 +12,11 @@ import pytest
 from PIL import Image
 
 from metsweep import Corpus, intervals, score_pairs, score_predictions
-from metsweep.cli import main
+from metsweep.corpus.write import generate
 from metsweep.executors import Inline
 from metsweep.pairs import scores
+from metsweep.protocol.suites import sweep
+from metsweep.sources import open_source
 from metsweep_baselines.costs import gradient_cost
 
 pytestmark = pytest.mark.slow
@@ -61,14 +63,12 @@ def corpus(tmp_path_factory, photo):
     (folder / "photos").mkdir()
     for n in range(4):
         Image.fromarray(photo[60 * n : 60 * n + 250, 100:350]).save(folder / f"photos/{n}.png")
-    flags = "--grid 3 --rotation on,off --erosion 0 --photometry 0 --pitch 32 --workers 1"
-    with pytest.raises(SystemExit, match="0"):
-        main(["generate", str(folder / "photos"), *flags.split(), "--out", str(folder / "corpus")])
-    return folder / "corpus"
+    suite = sweep(grid=3, rotation="on,off", erosion=0, photometry=0)
+    return generate(open_source(folder / "photos"), suite, folder / "corpus", pitch=32).path
 
 
 @pytest.fixture
-def inline(tmp_path, monkeypatch):
+def inline(inline, tmp_path, monkeypatch):
     """Costs run in this process, which saves starting workers, and leave no trace in it."""
     (tmp_path / "mine.py").write_text(COSTS)
     monkeypatch.chdir(tmp_path)

@@ -70,6 +70,7 @@ def test_a_family_goes_from_generate_to_leaderboard(succeed):
     assert Path("sheet.png").is_file()
 
 
+@pytest.mark.usefixtures("inline")
 def test_a_family_checks_and_scores_a_file_of_predictions(succeed, cli):
     succeed(f"generate pictures --bands 4 --out corpus {SMALL}")
     manifest = pd.read_parquet("corpus/manifest.parquet", columns=["puzzle_id", "place"])
@@ -83,6 +84,7 @@ def test_a_family_checks_and_scores_a_file_of_predictions(succeed, cli):
     assert refusal.code == 1 and "the places must be 0 to 3, each once" in refusal.err
 
 
+@pytest.mark.usefixtures("inline")
 def test_a_corpus_names_the_family_that_is_not_installed(succeed, cli, uninstall):
     succeed(f"generate pictures --bands 4 --out corpus {SMALL}")
     uninstall()
@@ -90,6 +92,7 @@ def test_a_corpus_names_the_family_that_is_not_installed(succeed, cli, uninstall
     assert refusal.code == 1 and "'bands' is not installed" in refusal.err
 
 
+@pytest.mark.usefixtures("inline")
 def test_a_solver_of_another_family_is_declined(succeed, cli):
     succeed(f"generate pictures --bands 4 --out corpus {SMALL}")
     refusal = cli("run", "corpus", "--solver", "greedy", "--out", "results", "--workers", 1)
@@ -99,6 +102,7 @@ def test_a_solver_of_another_family_is_declined(succeed, cli):
 @pytest.mark.parametrize(
     ("size", "place"), [("--grid 3 --photometry 0", "cells"), ("--bands 4", "place")]
 )
+@pytest.mark.usefixtures("inline")
 def test_an_axis_is_paired_across_levels_and_changes_nothing_at_0(succeed, size, place):
     succeed(f"generate pictures {size} --out plain {SMALL}")
     succeed(f"generate pictures {size} --fade 0,0.5,1 --out faded {SMALL}")

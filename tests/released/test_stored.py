@@ -103,6 +103,7 @@ def test_generate_leaves_a_whole_corpus_as_it_is(succeed, folder):
 
 @pytest.mark.parametrize("lost", ["puzzles/00000.parquet", "corpus.json"])
 @pytest.mark.parametrize("folder", CORPORA)
+@pytest.mark.usefixtures("inline")
 def test_generate_repairs_a_corpus_to_the_same_digests(succeed, cli, folder, lost):
     generate, verified = CORPORA[folder]
     Path(folder, lost).unlink()

@@ -136,6 +136,7 @@ def test_the_picture_is_the_solvers_answer_with_doubts_marked(told, photo, folde
     assert picture(out, "labelled.png").shape == (400, 600, 3)
 
 
+@pytest.mark.usefixtures("inline")
 def test_exported_fragments_reach_the_solver_unchanged(cli, photo, folder, tmp_path):
     source, corpus, public = save(tmp_path / "photos", [photo]), tmp_path / "c", tmp_path / "p"
     cli("generate", source, "--out", corpus, "--shape=16", "--pitch=32", "--workers=1")

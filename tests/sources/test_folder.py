@@ -137,6 +137,7 @@ def test_subfolders_named_like_splits_are_not_taken_for_splits_in_silence(tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("inline")
 def test_generate_records_what_it_skips(tmp_path, cli):
     fill(tmp_path / "in", {"good.png": 1, "cut.jpg": TRUNCATED, "lfs.jpg": LFS, "page.jpg": HTML})
     done = cli("generate", "in", "--out", "out", "--grid", 3, "--pitch", 8, "--workers", 1)
