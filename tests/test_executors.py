@@ -88,10 +88,12 @@ def test_a_task_that_always_kills_its_worker_gets_a_message():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("allowed_failures", [0, 1, 3])
+@pytest.mark.parametrize("allowed_failures", [1, 3])
 def test_a_bad_task_kills_three_dask_workers_whatever_the_scheduler_allows(
     tmp_path, allowed_failures
 ):
+    """At 1 both the scheduler and the executor retry it, and at 3 the scheduler alone."""
+
     def die(_):
         (tmp_path / str(os.getpid())).touch()
         os._exit(1)

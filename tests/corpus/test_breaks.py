@@ -13,7 +13,6 @@ from metsweep.corpus.verify import verify
 from metsweep.executors import Inline, Share, open_executor
 from metsweep.families.suites import sweep_axes
 from metsweep.sources import open_source
-from tests.cluster import scheduler  # noqa: F401
 from tests.corpus import samples
 from tests.corpus.samples import digests, files, save_pictures
 from tests.corpus.test_digests import with_a_fatal_picture
@@ -31,13 +30,10 @@ def reference(pictures, tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("where", ["pool", "dask"])
-def test_two_workers_write_the_same_files_even_if_one_dies(
-    where, pictures, reference, tmp_path, request
-):
-    address = request.getfixturevalue("scheduler") if where == "dask" else None
+def test_two_workers_write_the_same_files_even_if_one_dies(pictures, reference, tmp_path):
+    """Executors know no family, so `test_digests.py` covers Dask."""
     source = with_a_fatal_picture(pictures, tmp_path / "died")
-    with open_executor(2, address) as executor:
+    with open_executor(2) as executor:
         corpus = make(source, tmp_path / "out", executor=executor)
     assert (tmp_path / "died").exists()
     assert files(corpus.path) == files(reference.path)

@@ -1,5 +1,8 @@
 """What a solver is promised."""
 
+import subprocess
+import sys
+
 import pytest
 
 import metsweep
@@ -78,6 +81,13 @@ def test_torch_is_set_up_once_and_uses_one_thread(desk):
     run = desk.run().run
     assert (run.failed, desk.notes()) == ({}, ["1"])
     assert "torch" in run.provenance["libraries"]
+
+
+@pytest.mark.parametrize("family", ["grid", "breaks"])
+def test_a_solvers_process_starts_without_slow_libraries(family):
+    code = f"import sys, metsweep.harness.host as host; host.get_family({family!r})"
+    printed = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])
+    assert not {"numba", "pandas", "pyarrow", "pydantic", "scipy"} & set(printed.decode().split())
 
 
 def test_only_solving_is_timed(desk):

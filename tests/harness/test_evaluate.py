@@ -13,7 +13,10 @@ from PIL import Image
 
 import metsweep
 from metsweep import InputError, Solution
+from metsweep.corpus.write import generate
 from metsweep.harness.results import Results
+from metsweep.protocol.suites import sweep
+from metsweep.sources import open_source
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUIDE = DOCS / "how-to" / "write-a-solver.md"
@@ -70,7 +73,8 @@ def test_the_guide_works_as_written(desk, cli, photo, monkeypatch):
     solver, *scripts = (text for kind, text in blocks if kind == "python")
     (desk.path / "bright.py").write_text(solver)
     assert solver == (DOCS / "examples" / "bright.py").read_text()
-    (desk.path / "corpus").symlink_to(desk.corpus.path)
+    pictures = open_source(desk.corpus.path.with_name("pictures"), limit=2)
+    generate(pictures, sweep(grid=2, rotation="on,off"), desk.path / "corpus", pitch=8)
     (desk.path / "docs").symlink_to(DOCS)
     for line in "".join(text for kind, text in blocks if kind == "sh").splitlines():
         words = shlex.split(line)[1:]

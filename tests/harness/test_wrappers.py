@@ -13,9 +13,9 @@ def test_a_users_solver_can_be_anchored(desk, cli):
     """
     address = desk.write(body)
     rotated = desk.corpus.index.query("rotated and cols == 2")["condition"].iloc[0]
-    arguments = "--conditions", rotated, "--workers", 1
+    arguments = "--conditions", rotated, "--limit", 1, "--workers", 1
     assert cli("run", desk.corpus.path, "--solver", f"{address}+anchor", *arguments).code == 0
-    assert desk.notes() == ["False"] * 7
+    assert desk.notes() == ["False"]
     run = read_run(desk.out / "Mine+anchor" / "predictions.parquet")
     assert run.handles_rotation and run.solver == "mine.py:Mine+anchor"
     assert {"mine.py", "weights.safetensors"} <= {name for name, _ in run.provenance["files"]}

@@ -1,3 +1,5 @@
+from itertools import cycle, product
+
 import numpy as np
 import pytest
 from skimage import draw
@@ -25,9 +27,16 @@ def muted(photo):
     return photo // 2 + 64
 
 
-@pytest.mark.parametrize("ground", GROUNDS)
-@pytest.mark.parametrize("frame", ["tight", "loose", "equal"])
-@pytest.mark.parametrize(("shape", "erosion"), [(0, 0.1), (16, 0)])
+# Every ground meets every frame, and each of them meets both kinds of outline.
+SCANS = [
+    (*setting, *outline)
+    for setting, outline in zip(
+        product(GROUNDS, ["tight", "loose", "equal"]), cycle([(0, 0.1), (16, 0)])
+    )
+]
+
+
+@pytest.mark.parametrize(("ground", "frame", "shape", "erosion"), SCANS)
 @pytest.mark.slow
 def test_scans_are_separated(muted, ground, frame, shape, erosion):
     rng = np.random.default_rng(0)

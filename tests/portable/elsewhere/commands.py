@@ -5,14 +5,24 @@ from dataclasses import replace
 
 from metsweep.cli import demo, main
 
+
+def cut_down(exhibit, *drawn_solvers):
+    """To one condition, and to the solvers that need no compiling."""
+    name = exhibit.drawn_conditions[0]
+    conditions = tuple(each for each in exhibit.suite.conditions if each.name == name)
+    return replace(
+        exhibit,
+        suite=replace(exhibit.suite, conditions=conditions),
+        untrained=("random",),
+        drawn_solvers=drawn_solvers,
+        drawn_conditions=(name,),
+    )
+
+
 if __name__ == "__main__":
-    # The demo is cut down to one photograph, and to the solvers that need no compiling.
     demo.PHOTOGRAPHS = {"chelsea.png": "CC0"}
     grid, breaks = demo.EXHIBITS
-    demo.EXHIBITS = (
-        replace(grid, untrained=("random",), drawn_solvers=("random", "jigsync")),
-        replace(breaks, untrained=("random",), drawn_solvers=("random",)),
-    )
+    demo.EXHIBITS = cut_down(grid, "random", "jigsync"), cut_down(breaks, "random")
 
     for line in sys.argv[1:]:
         try:
