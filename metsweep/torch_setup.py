@@ -25,7 +25,7 @@ def check_device(device: str) -> None:
         raise InputError(f"device {device!r} is unknown: give cpu or cuda")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no GPU: install its CUDA build, or use --device cpu")
-    # cuDNN compiles its attention anew for each size of puzzle, which takes longer than a step.
+    # cuDNN compiles its attention anew for each shape, and puzzles come in many.
     torch.backends.cuda.enable_cudnn_sdp(False)
 
 

@@ -13,8 +13,6 @@ from metsweep import BreakPuzzle, InputError, Puzzle
 T = TypeVar("T")
 
 MAX_PATIENCE = 100_000
-GAUGE_WEIGHTS = Path(__file__).with_name("seamfit") / "gauge.safetensors"
-"""The upright network as seamfit has it, trained on more puzzles than crackfit's."""
 UPRIGHT_WEIGHTS = Path(__file__).with_name("upright.safetensors")
 """The default of the option `upright_checkpoint`."""
 

@@ -20,12 +20,11 @@ from metsweep.errors import InputError
 from metsweep.networks.backbone import WIDTH, Backbone
 from metsweep.networks.inputs import inpaint
 from metsweep.networks.model import BackboneLearner
-from metsweep.networks.views import all_views
 from metsweep.protocol.assemble import assemble
 from metsweep.training.checkpoint import load_checkpoint, read_tensors, write_tensors
 from metsweep.training.learner import Preset, Settings
 from metsweep.training.stream import Pairs
-from metsweep.turns import between, invert, turn_image
+from metsweep.turns import invert, turn_image
 from metsweep_baselines.options import UPRIGHT_WEIGHTS, generator
 
 VIEW = 168
@@ -89,8 +88,6 @@ class ViewCache:
 class UprightConfig:
     width: int = 96
     dropout: float = 0.5
-    all_turns: bool = False
-    """Learn from each picture in all four turns, where DINOv2 is cheap."""
 
 
 class UprightModel(BackboneLearner):
@@ -146,12 +143,7 @@ class UprightModel(BackboneLearner):
         """Replace the pixels by the class token and the pooled patches of each of the `LAYERS`."""
         views = {name: each.to(self.device) for name, each in batch.items()}
         images = inpaint(views.pop("pixels").permute(0, 3, 1, 2) / 255)
-        if self.config.all_turns and "turns" in views:
-            images = all_views(images).flatten(0, 1)
-            turns = between(np.arange(4), batch["turns"].numpy()[:, None])
-            views["turns"] = torch.from_numpy(turns.ravel()).to(self.device)
-        parts = images.split(128 if images.is_cuda else 8)
-        features = torch.cat([self._features(part) for part in parts])
+        features = torch.cat([self._features(part) for part in images.split(8)])
         return views | {"features": features.half()}
 
     def _features(self, images: Tensor) -> Tensor:
@@ -163,7 +155,7 @@ class UprightModel(BackboneLearner):
 
     def batch_cache(self) -> ViewCache:
         name = "-".join(map(str, ("upright", self.backbone.fingerprint, VIEW, CELLS, *LAYERS)))
-        return ViewCache(f"{name}{'-all' * self.config.all_turns}.safetensors", self.device)
+        return ViewCache(f"{name}.safetensors", self.device)
 
     def begin(self, batches: Sequence[Views]) -> None:
         features = torch.cat([each["features"] for each in batches]).float()

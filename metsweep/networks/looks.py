@@ -23,11 +23,11 @@ _PAIRS_AT_ONCE, _LOOKS_AT_ONCE = 2**18, 2**9
 
 @dataclass(frozen=True)
 class RimConfig:
-    rim_width: int = 192
+    rim_width: int = 144
     layers: int = 2
-    pair_width: int = 160
-    pair_layers: int = 4
-    looks: float = 4.0
+    pair_width: int = 96
+    pair_layers: int = 3
+    looks: float = 2.5
     """How many pairs get the close look, for each side of a puzzle."""
 
     def __post_init__(self) -> None:

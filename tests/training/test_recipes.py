@@ -1,7 +1,5 @@
 """The shipped recipes, at their narrowest."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -16,7 +14,6 @@ from metsweep_baselines.crackfit import Crackfit
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_baselines.seamfit.light import LightModel
 from metsweep_baselines.seamfit.model import SeamfitConfig, SeamfitModel
-from metsweep_baselines.upright import UprightModel
 
 pytestmark = pytest.mark.slow
 
@@ -150,11 +147,3 @@ def test_the_light_network_takes_incomplete_sets_and_starts_the_present_jigsync(
     whole, part = (kind(checkpoint=path).model_for(puzzle) for kind in (JigSync, ContentOnly))
     turns = np.logaddexp.reduce(part.poses(puzzle), axis=2)
     assert np.allclose(whole.measure(puzzle)[1], turns, atol=1e-5)
-
-
-def test_each_turn_of_a_picture_is_labelled_with_the_turn_that_stands_it_up(photo):
-    model = UprightModel.load()
-    model.config = replace(model.config, all_turns=True)
-    views = model.prepare(model.collate([make_puzzle(photo, Condition(2))]))
-    assert sorted(views["turns"]) == [0, 1, 2, 3]
-    assert torch.equal(model(views).argmax(1), views["turns"])

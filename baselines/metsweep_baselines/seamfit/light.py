@@ -18,7 +18,6 @@ from metsweep.networks.rims import to_rims
 from metsweep.networks.seams import Seams
 from metsweep.training.learner import Learner, Preset, Settings
 from metsweep.training.stream import Pairs
-from metsweep_baselines.options import GAUGE_WEIGHTS
 from metsweep_baselines.seamfit.arrange import CONFIDENCE_FEATURES, KINDS
 from metsweep_baselines.seamfit.calibration import calibrate, calibrated
 from metsweep_baselines.seamfit.energy import Evidence
@@ -92,7 +91,7 @@ class LightModel(Learner):
     @cached_property
     def _compass(self) -> tuple[UprightModel]:
         """In a tuple, so that it is neither trained nor saved with this model."""
-        return (UprightModel.load(GAUGE_WEIGHTS).to(self.device),)
+        return (UprightModel.load().to(self.device),)
 
     def look(self, tiles: Tensor, solution: Solution, rows: int, cols: int) -> Floats:
         pitch = tiles.shape[1]

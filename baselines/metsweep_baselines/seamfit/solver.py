@@ -11,7 +11,7 @@ from scipy.special import expit
 from metsweep import Puzzle, Solution
 from metsweep.arrays import Floats
 from metsweep.learned import LearnedSolver
-from metsweep_baselines.options import GAUGE_WEIGHTS, bounded, bounded_integer, generator
+from metsweep_baselines.options import UPRIGHT_WEIGHTS, bounded, bounded_integer, generator
 from metsweep_baselines.seamfit.arrange import Arrangement, arrange
 from metsweep_baselines.seamfit.energy import Evidence, seam_costs, with_holes
 
@@ -49,7 +49,7 @@ class Seamfit(LearnedSolver):
         return LightModel if self.trained_as == LIGHT else SeamfitModel
 
     def files(self) -> list[Path]:
-        return super().files() + [GAUGE_WEIGHTS] * (self.trained_as == LIGHT)
+        return super().files() + [UPRIGHT_WEIGHTS] * (self.trained_as == LIGHT)
 
     def warm_up(self, puzzle: Puzzle) -> None:
         """The light network loads DINOv2 only for the gauge, so its puzzle is a rotated one."""
