@@ -1,4 +1,4 @@
-"""The JigSync that is shipped, whose pairwise head reads seams from the fragments' rims."""
+"""A JigSync whose pairwise head reads seams from the fragments' rims."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

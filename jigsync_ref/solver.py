@@ -18,10 +18,8 @@ if TYPE_CHECKING:
     from jigsync_ref.model import JigSyncModel
 
 RIMS = "jigsync-rims"
-"""The name under which the shipped network is trained."""
-WEIGHTS = Path(__file__).with_name("rims.safetensors")
-FIRST_WEIGHTS = Path(__file__).with_name("weights.safetensors")
-"""The checkpoint of version 0.1.0, which is of the first network."""
+"""The name under which the network of `rims.py` is trained."""
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
 
 
 class JigSync(LearnedSolver):

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 from jigsync_ref.content_only import ContentOnly
-from jigsync_ref.solver import FIRST_WEIGHTS as FIRST_JIGSYNC
 from jigsync_ref.solver import JigSync
 from metsweep import Condition, InputError, Puzzle, Solution, make_puzzle, score, score_pairs
 from metsweep.grid.metrics import check_solution
@@ -21,7 +20,7 @@ from metsweep.training.checkpoint import read_tensors
 from metsweep.turns import between, turn_image
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_baselines.seamfit.diagnosis import diagnose
-from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS as FIRST_SEAMFIT
+from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS
 from metsweep_baselines.solver import TableSolver
 
 pytestmark = pytest.mark.slow
@@ -59,16 +58,16 @@ def test_a_fractured_photograph_is_rebuilt(kind, fractured):
 @pytest.mark.parametrize(
     ("kind", "checkpoint", "cells", "turns"),
     [
-        (Seamfit, FIRST_SEAMFIT, [4, 1, 0, 3, 5, 2], [3, 3, 1, 1, 2, 0]),
-        (JigSync, FIRST_JIGSYNC, [0, 2, 5, 1, 4, 3], [2, 1, 0, 2, 2, 2]),
-        (ContentOnly, FIRST_JIGSYNC, [5, 0, 3, 4, 1, 2], [3, 2, 2, 0, 2, 0]),
+        (Seamfit, FIRST_WEIGHTS, [4, 1, 0, 3, 5, 2], [3, 3, 1, 1, 2, 0]),
+        (JigSync, None, [0, 2, 5, 1, 4, 3], [2, 1, 0, 2, 2, 2]),
+        (ContentOnly, None, [5, 0, 3, 4, 1, 2], [3, 2, 2, 0, 2, 0]),
     ],
 )
 def test_the_first_checkpoints_give_the_wrong_answers_that_version_0_1_0_gave(
     kind, checkpoint, cells, turns, photo
 ):
     puzzle, _ = make_puzzle(photo, Condition("2x3", 0, 0.3, 0.3))
-    solver = ready(kind, checkpoint)
+    solver = ready(kind, checkpoint) if checkpoint else ready(kind)
     solution = solver.solve(puzzle)
     assert (solution.cells.tolist(), solution.turns.tolist()) == (cells, turns)
     assert not getattr(solver, "incomplete", False)
@@ -140,7 +139,7 @@ def test_seamfit_is_sure_of_a_photograph_and_not_of_a_blank(fractured):
 
 
 def test_only_a_doubtful_picture_is_judged_with_its_mirror_image(fractured, monkeypatch):
-    model, seen = ready(Seamfit, FIRST_SEAMFIT).model_for(fractured[0]), []
+    model, seen = ready(Seamfit, FIRST_WEIGHTS).model_for(fractured[0]), []
     monkeypatch.setattr(model.backbone, "forward", seen.append)
     picture = torch.arange(4.0).view(1, 1, 2, 2)
     for verdicts, expected in [

@@ -118,7 +118,7 @@ def test_crackfit_trains_calibrates_and_solves(pictures, photo, tmp_path, bfloat
     assert 0 <= score(Crackfit(path, upright=False).solve(puzzle), truth).f1 <= 100
 
 
-def test_the_light_network_takes_incomplete_sets_and_starts_the_present_jigsync(
+def test_the_light_network_takes_incomplete_sets_and_starts_a_jigsync(
     pictures, photo, tmp_path, monkeypatch
 ):
     condition = Condition(2, missing=0.25, foreign=0.5)

@@ -7,7 +7,7 @@ import pandas as pd
 from jigsync_ref.content_only import ContentOnly
 from metsweep import Condition, Puzzle, Truth
 from metsweep.sources.fbm import noise_pictures
-from metsweep_baselines.seamfit import Seamfit
+from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS, Seamfit
 from metsweep_leaderboard.studies.cues import BANDS, band_costs, best_of_all
 from metsweep_leaderboard.studies.findings import StudyPanel, curves, rows_of
 from metsweep_leaderboard.studies.lab import Lab, Row, loaded_solver, score_row
@@ -43,6 +43,7 @@ def report(table: pd.DataFrame) -> list[StudyPanel]:
 def _score_variants(puzzle: Puzzle, truth: Truth, device: str) -> Iterator[Row]:
     if puzzle.rotated:
         yield score_row("unary head", loaded_solver(ContentOnly, device).solve(puzzle), truth)
-        yield score_row("seamfit", loaded_solver(Seamfit, device).solve(puzzle), truth)
+        first = loaded_solver(Seamfit, device, FIRST_WEIGHTS)
+        yield score_row("seamfit", first.solve(puzzle), truth)
     else:
         yield score_row(BANDS, best_of_all(band_costs(puzzle), truth.rows, truth.cols), truth)
