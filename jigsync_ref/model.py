@@ -36,7 +36,6 @@ class JigSyncModel(UnaryModel):
 
     Config: ClassVar[type] = JigSyncConfig
     successors: ClassVar = {RIMS: RIMS, "seamfit-light": RIMS}
-    read = staticmethod(to_inputs)
 
     def __init__(self, config: JigSyncConfig) -> None:
         super().__init__(config)
@@ -49,42 +48,52 @@ class JigSyncModel(UnaryModel):
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Seams, Tensor]:
         """Each fragment's own tokens, the seams, and the log-probabilities of each pair's class."""
-        tokens, looks, pairs = self._measure(inputs)
-        return tokens, looks["seam"], pairs
-
-    def _measure(self, inputs: Inputs) -> tuple[Tensor, dict[str, Seams], Tensor]:
-        """As `forward`, but with the seams after each look, all of which are trained."""
         alone = self.encode(inputs)
         together = self.context(alone, inputs)
         seams = self.seams(together, inputs)
-        return alone.tokens, {"seam": seams}, self.pairwise(together.tokens, seams, inputs)
+        return alone.tokens, seams, self.pairwise(together.tokens, seams, inputs)
 
     def measure(self, puzzle: Puzzle) -> tuple[Floats, Floats]:
         """What `decode` takes: probabilities (N, N, 192), and turn log-probabilities (N, 4)."""
-        inputs = self.with_features(self.read([puzzle]).to(self.device))
+        inputs = self.with_features(to_inputs([puzzle]).to(self.device))
         tokens, _, pairs = self(inputs)
         turns = self.unary(tokens, inputs).logsumexp(3)
         return np.asarray(pairs[0].exp().cpu()), np.asarray(turns[0].cpu())
 
     def prepare(self, batch: Examples) -> Examples:
+        return super().prepare(batch)._replace(extra=self._classes(batch))
+
+    def _classes(self, batch: Examples) -> Tensor:
         classes = TIERED.classes(batch.cells.numpy(), batch.turns.numpy(), batch.inputs.cols)
-        return super().prepare(batch)._replace(extra=torch.from_numpy(classes).to(self.device))
+        return torch.from_numpy(classes).to(self.device)
 
     def losses(self, batch: Examples, progress: float) -> dict[str, Tensor]:
         batch = batch._replace(inputs=self.with_features(batch.inputs))
-        tokens, looks, pairs = self._measure(batch.inputs)
+        tokens, seams, pairs = self(batch.inputs)
+        unary = self.unary_losses(tokens, batch, progress)
+        return self._with_pair_losses(unary, {"seam": seams}, pairs, batch, progress)
+
+    def _with_pair_losses(
+        self,
+        unary: dict[str, Tensor],
+        looks: dict[str, Seams],
+        pairs: Tensor,
+        batch: Examples,
+        progress: float,
+    ) -> dict[str, Tensor]:
+        """`looks` are the seams after each look at them, all of which are trained."""
         assert batch.extra is not None
         pairs, classes = pairs.flatten(0, 2), batch.extra.flatten()
         if self.config.adjacent_only:
             pairs, classes = _adjacent(pairs, classes)
-        losses = self.unary_losses(tokens, batch, progress)
+        losses = dict(unary)
         for name, seams in looks.items():
             losses |= seams.losses(batch.partners, name)
         seam_loss = torch.stack([losses[f"{name} loss"] for name in looks]).mean()
         losses["pair loss"] = F.nll_loss(pairs, classes, ignore_index=-1)
         losses["pair accuracy"] = (pairs.argmax(1) == classes).sum() / (classes >= 0).sum()
         ramp = 1 if progress >= self.config.warm_start else progress / self.config.warm_start
-        losses["loss"] = 0.3 * losses["loss"] + seam_loss + ramp * losses["pair loss"]
+        losses["loss"] = 0.3 * unary.get("loss", 0) + seam_loss + ramp * losses["pair loss"]
         return losses
 
 

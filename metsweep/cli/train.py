@@ -33,7 +33,8 @@ def command(
     ] = None,
     seed: Annotated[int, Option(metavar="S")] = 0,
     init: Annotated[
-        Path | None, Option(metavar="FILE", help="Start from the weights of it that fit.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Start from the weights of it that fit. Repeatable."),
     ] = None,
     option: Annotated[
         list[str] | None,

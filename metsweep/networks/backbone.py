@@ -191,7 +191,8 @@ def cached_features(pixels: Tensor, describe: Callable[[Tensor], Tensor], folder
 class FrozenLinear(nn.Module):
     """A frozen linear layer that runs through oneDNN, with the same names for its weights.
 
-    Torch's default library, MKL, leaves AVX-512 unused on AMD's processors.
+    Torch's default library, MKL, leaves AVX-512 unused on AMD's processors. The public way to
+    oneDNN, `to_mkldnn`, copies every tensor twice, which costs a third of the speed.
     """
 
     def __init__(self, layer: nn.Linear) -> None:
@@ -203,7 +204,8 @@ class FrozenLinear(nn.Module):
             values.requires_grad or torch.is_autocast_enabled("cpu")
         )
         if convertible and torch.backends.mkldnn.is_available():
-            return F.linear(values.to_mkldnn(), self.weight, self.bias).to_dense()
+            linear: Callable[..., Tensor] = torch.ops.mkldnn._linear_pointwise
+            return linear(values, self.weight, self.bias, "none", [], "")
         return F.linear(values, self.weight, self.bias)
 
 

@@ -2,14 +2,15 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from itertools import chain, islice
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -55,6 +56,14 @@ _OLDER_LOCK = ".train.lock"  # A folder that holds only this lock of an older re
 _MOMENT = "optimiser/"
 
 
+class _Start(NamedTuple):
+    """A checkpoint that training starts from."""
+
+    path: Path
+    weights: Mapping[str, torch.Tensor]
+    record: Record
+
+
 def train(
     solver: str,
     out: str | Path,
@@ -64,7 +73,7 @@ def train(
     options: Mapping[str, Any] | None = None,
     conditions: Conditions | None = None,
     seed: int = 0,
-    init: str | Path | None = None,
+    init: str | Path | Sequence[str | Path] | None = None,
     device: str = "cpu",
     workers: int | None = None,
     datasets: str | Path | None = None,
@@ -73,13 +82,16 @@ def train(
 
     `options` override fields of `Settings` and of the learner's config, and `conditions` its
     mixture. The val splits give the curves and the calibration. No test split is ever opened.
+    Of several checkpoints in `init`, a later one overwrites what an earlier one gave.
     """
     name, learner = find_learner(solver)
     out = Path(out)
-    start, parent = read_tensors(Path(init)) if init else ({}, None)
-    if parent and parent.get("solver") in learner.successors:
-        name, learner = find_learner(learner.successors[parent["solver"]])
-        logger.info("%s holds a newer network, so %s is trained.", init, name)
+    paths = [init] if init and isinstance(init, str | os.PathLike) else init or []
+    starts = [_Start(Path(each), *read_tensors(Path(each))) for each in paths]
+    for start in starts:
+        if start.record.get("solver") in learner.successors:
+            name, learner = find_learner(learner.successors[start.record["solver"]])
+            logger.info("%s holds a newer network, so %s is trained.", start.path, name)
     weights = condition_probabilities(learner.mixture if conditions is None else conditions)
     family, taken = (next(iter(each)).family for each in (weights, learner.mixture))
     if family != taken:
@@ -106,13 +118,13 @@ def train(
         "data": describe_data([*pictures, *held_out]),
         "conditions": describe_mixture(weights),
         "protocol_version": get_family(family).protocol,
-        "init": parent and {key: each for key, each in parent.items() if key != "history"},
+        **_ancestry(starts),
     }
     with claim_run_folder(out):
         seed_globals(seed)
         model = learner(config)
-        if init and not (out / STATE).exists():
-            _warm_start(model, start, Path(init))
+        if starts and not (out / STATE).exists():
+            _warm_start(model, starts)
         model.to(device)
         optimiser = make_optimiser(model, settings)
         state = resume(out, model, optimiser, plan)
@@ -193,16 +205,29 @@ def _open_splits(
     return [source for source in kept if source.pictures], held_out
 
 
-def _warm_start(model: Learner, weights: Mapping[str, torch.Tensor], path: Path) -> None:
-    loaded = load_matching_weights(model, weights)
-    given = {model.stored_name(key): each for key, each in weights.items()}
-    if not any(given[name].ndim > 1 for name in loaded):
-        raise InputError(f"no weights of {path} fit this model: check the preset and options")
-    logger.info("Starting with %d of %d tensors from %s", len(loaded), len(model.weights()), path)
-    for names, fate in (model.weights(), "Not started from"), (given, "Not used of"):
-        if left := names.keys() - loaded:
-            parts = ", ".join(sorted({name.partition(".")[0] for name in left}))
-            logger.warning("%s %s: %s in %s", fate, path, counted(len(left), "tensor"), parts)
+def _ancestry(starts: Sequence[_Start]) -> Record:
+    first, *others = [
+        {key: each for key, each in start.record.items() if key != "history"} for start in starts
+    ] or [None]
+    return {"init": first} | ({"further_inits": others} if others else {})
+
+
+def _warm_start(model: Learner, starts: Sequence[_Start]) -> None:
+    def warn(fate: str, source: object, names: Collection[str]) -> None:
+        if names:
+            parts = ", ".join(sorted({name.partition(".")[0] for name in names}))
+            logger.warning("%s %s: %s in %s", fate, source, counted(len(names), "tensor"), parts)
+
+    fresh, total = set(model.weights()), len(model.weights())
+    for path, weights, _ in starts:
+        loaded = load_matching_weights(model, weights)
+        given = {model.stored_name(key): each for key, each in weights.items()}
+        if not any(given[name].ndim > 1 for name in loaded):
+            raise InputError(f"no weights of {path} fit this model: check the preset and options")
+        logger.info("Starting with %d of %d tensors from %s", len(loaded), total, path)
+        warn("Not used of", path, given.keys() - loaded)
+        fresh.difference_update(loaded)
+    warn("Not started from", " or ".join(str(each.path) for each in starts), fresh)
 
 
 def _outcome(model: Learner, state: TrainingState) -> Record:
