@@ -46,21 +46,21 @@ def grid_picture(puzzle: Puzzle, solution: Solution) -> Pixels:
     return np.asarray(cv2.cvtColor(inside, cv2.COLOR_RGBA2mRGBA))
 
 
-def to_view(picture: Pixels) -> Pixels:
-    return np.asarray(cv2.resize(picture, (VIEW, VIEW), interpolation=cv2.INTER_AREA))
+def to_view(picture: Pixels, size: int = VIEW) -> Pixels:
+    return np.asarray(cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA))
 
 
-def training_views(pairs: Pairs) -> Views:
+def training_views(pairs: Pairs, size: int = VIEW) -> Views:
     """One view of each true picture. Some lack a part or lean a little, as assemblies do."""
     views, turns = [], []
     for puzzle, truth in pairs:
-        rng, view = generator(0, puzzle), to_view(grid_picture(puzzle, truth))
+        rng, view = generator(0, puzzle), to_view(grid_picture(puzzle, truth), size)
         for _ in range(rng.integers(1, 5) if rng.random() < 0.25 else 0):
-            corners = rng.uniform(0, VIEW, 2) + rng.normal(0, VIEW / 7, (7, 2))
+            corners = rng.uniform(0, size, 2) + rng.normal(0, size / 7, (7, 2))
             cv2.fillConvexPoly(view, cv2.convexHull(corners.astype(np.int32)), (0, 0, 0, 0))
         if rng.random() < 0.25:
-            lean = cv2.getRotationMatrix2D((VIEW / 2, VIEW / 2), rng.normal(0, 2), 0.97)
-            view = np.asarray(cv2.warpAffine(view, lean, (VIEW, VIEW)))
+            lean = cv2.getRotationMatrix2D((size / 2, size / 2), rng.normal(0, 2), 0.97)
+            view = np.asarray(cv2.warpAffine(view, lean, (size, size)))
         turns.append(int(rng.integers(4)))
         views.append(turn_image(view, invert(turns[-1])))
     return {"pixels": torch.from_numpy(np.stack(views)), "turns": torch.tensor(turns)}

@@ -1,4 +1,4 @@
-"""The network that stands an assembled picture upright."""
+"""The networks that stand an assembled picture upright."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,10 @@ import torch
 from PIL import Image
 
 from metsweep import Condition, make_puzzle
-from metsweep.training.checkpoint import read_tensors
+from metsweep.training.checkpoint import load_checkpoint, read_tensors
 from metsweep.training.train import train
 from metsweep.turns import invert
+from metsweep_baselines.seamfit.compass import Compass, GaugeModel
 from metsweep_baselines.upright import UprightModel, grid_picture, training_views
 
 
@@ -23,17 +24,36 @@ def test_a_training_view_is_upright_after_its_turns():
         assert bottom[0] / bottom[3] > top[0] / top[3] + 0.1
 
 
+@pytest.fixture(scope="module")
+def compass():
+    return Compass(torch.device("cpu"))
+
+
 @pytest.mark.slow
-def test_it_names_the_turn_that_undoes_a_turned_layout(photo):
-    model, (puzzle, truth) = UprightModel.load(), make_puzzle(photo, Condition(3), pitch=64)
-    for turn in range(4):
+@pytest.mark.parametrize(("name", "turns"), [("quick", range(4)), ("careful", [1, 2])])
+def test_it_names_the_turn_that_undoes_a_turned_layout(compass, photo, name, turns):
+    model, (puzzle, truth) = getattr(compass, name), make_puzzle(photo, Condition(3), pitch=64)
+    for turn in turns:
         chances = model.chances(grid_picture(puzzle, truth.turned(turn, 3, 3)))
         assert chances.argmax() == invert(turn)
         assert np.exp(chances).sum() == pytest.approx(1)
 
 
 @pytest.mark.slow
-def test_training_encodes_its_pool_once(photo, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("doubt", "turn"), [(0.001, 0), (0.1, 2)])
+def test_the_careful_opinion_counts_only_in_doubt(compass, monkeypatch, doubt, turn):
+    quick = np.log([1 - doubt, *[doubt / 3] * 3])
+    monkeypatch.setattr(compass.quick, "chances", lambda _: quick)
+    monkeypatch.setattr(compass.careful, "chances", lambda _: np.log([0.01, 0.01, 0.97, 0.01]))
+    chances = compass.chances(None)
+    assert chances.argmax() == turn and np.exp(chances).sum() == pytest.approx(1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "kind"), [("upright", UprightModel), ("seamfit-gauge", GaugeModel)]
+)
+def test_training_encodes_its_pool_once(photo, tmp_path, monkeypatch, name, kind):
     monkeypatch.setenv("METSWEEP_FEATURES", str(tmp_path / "features"))
     monkeypatch.setattr("metsweep.training.train.draw_curves", lambda *_: None)
     (folder := tmp_path / "pictures").mkdir()
@@ -42,8 +62,8 @@ def test_training_encodes_its_pool_once(photo, tmp_path, monkeypatch):
     (folder / "index.csv").write_text("file,split\na.png,train\nb.png,val\n")
     options = {"steps": 2, "fragments": 2, "pool": 1, "val_batches": 1, "validations": 1}
     given = {"sources": [folder], "options": options, "conditions": Condition(2)}
-    first = train("upright", tmp_path / "first", **given)
-    monkeypatch.setattr(UprightModel, "prepare", lambda *_: pytest.fail("encoded again"))
-    again = read_tensors(train("upright", tmp_path / "again", **given))[0]
-    loaded = UprightModel.load(first).weights()
+    first = train(name, tmp_path / "first", **given)
+    monkeypatch.setattr(kind, "prepare", lambda *_: pytest.fail("encoded again"))
+    again = read_tensors(train(name, tmp_path / "again", **given))[0]
+    loaded = load_checkpoint(first, kind, solvers=[name]).weights()
     assert all(torch.equal(each.float(), loaded[name].float()) for name, each in again.items())

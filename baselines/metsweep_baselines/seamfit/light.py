@@ -20,9 +20,10 @@ from metsweep.training.learner import Learner, Preset, Settings
 from metsweep.training.stream import Pairs
 from metsweep_baselines.seamfit.arrange import CONFIDENCE_FEATURES, KINDS
 from metsweep_baselines.seamfit.calibration import calibrate, calibrated
+from metsweep_baselines.seamfit.compass import Compass
 from metsweep_baselines.seamfit.energy import Evidence
 from metsweep_baselines.seamfit.lessons import MIXTURE, as_scanned, repaint
-from metsweep_baselines.upright import UprightModel, grid_picture
+from metsweep_baselines.upright import grid_picture
 
 _LOSS_WEIGHTS = {"glance loss": 0.5, "seam loss": 1, "pose loss": 0.2, "foreign loss": 0.5}
 
@@ -89,9 +90,8 @@ class LightModel(Learner):
         calibrate(self, batches)
 
     @cached_property
-    def _compass(self) -> tuple[UprightModel]:
-        """In a tuple, so that it is neither trained nor saved with this model."""
-        return (UprightModel.load().to(self.device),)
+    def _compass(self) -> Compass:
+        return Compass(self.device)
 
     def look(self, tiles: Tensor, solution: Solution, rows: int, cols: int) -> Floats:
         pitch = tiles.shape[1]
@@ -100,4 +100,4 @@ class LightModel(Learner):
 
     def judge(self, puzzle: Puzzle, solution: Solution) -> Floats:
         """For each turn, the log-probability that it makes a solution's picture upright."""
-        return self._compass[0].chances(grid_picture(puzzle, solution))
+        return self._compass.chances(grid_picture(puzzle, solution))

@@ -23,6 +23,7 @@ LIGHT = "seamfit-light"
 """The name under which the light network is trained."""
 FIRST_WEIGHTS = Path(__file__).with_name("weights.safetensors")
 """The checkpoint of version 0.1.0, which is of the first network."""
+GAUGE_WEIGHTS = Path(__file__).with_name("gauge.safetensors")
 
 
 class Seamfit(LearnedSolver):
@@ -49,7 +50,7 @@ class Seamfit(LearnedSolver):
         return LightModel if self.trained_as == LIGHT else SeamfitModel
 
     def files(self) -> list[Path]:
-        return super().files() + [UPRIGHT_WEIGHTS] * (self.trained_as == LIGHT)
+        return super().files() + [UPRIGHT_WEIGHTS, GAUGE_WEIGHTS] * (self.trained_as == LIGHT)
 
     def warm_up(self, puzzle: Puzzle) -> None:
         """The light network loads DINOv2 only for the gauge, so its puzzle is a rotated one."""
