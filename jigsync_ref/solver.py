@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 RIMS = "jigsync-rims"
 """The name under which the network of `rims.py` is trained."""
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
+RIM_WEIGHTS = Path(__file__).with_name("rims.safetensors")
+"""A checkpoint of that network. No official entry is made with it."""
 
 
 class JigSync(LearnedSolver):

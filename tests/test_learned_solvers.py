@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from jigsync_ref.content_only import ContentOnly
-from jigsync_ref.solver import JigSync
+from jigsync_ref.solver import RIM_WEIGHTS, JigSync
 from metsweep import Condition, InputError, Puzzle, Solution, make_puzzle, score, score_pairs
 from metsweep.grid.metrics import check_solution
 from metsweep.networks.backbone import Backbone
@@ -20,7 +20,7 @@ from metsweep.training.checkpoint import read_tensors
 from metsweep.turns import between, turn_image
 from metsweep_baselines.seamfit import Seamfit
 from metsweep_baselines.seamfit.diagnosis import diagnose
-from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS
+from metsweep_baselines.seamfit.solver import FIRST_WEIGHTS, GAUGE_WEIGHTS
 from metsweep_baselines.solver import TableSolver
 
 pytestmark = pytest.mark.slow
@@ -40,14 +40,16 @@ def fractured(photo):
     return make_puzzle(photo, Condition(3, 16))
 
 
-@pytest.mark.parametrize("kind", [JigSync, Seamfit])
-def test_the_weights_are_small_and_never_saw_a_test_split(kind):
-    assert kind.weights.stat().st_size <= 8_000_000
-    record = read_tensors(kind.weights)[1]
-    while record:
+@pytest.mark.parametrize(
+    "path", [JigSync.weights, RIM_WEIGHTS, Seamfit.weights, GAUGE_WEIGHTS], ids=lambda x: x.stem
+)
+def test_the_weights_are_small_and_never_saw_a_test_split(path):
+    assert path.stat().st_size <= 8_000_000
+    records = [read_tensors(path)[1]]
+    for record in records:
         assert {each["split"] for each in record["data"]} == {"train", "val"}
         assert record["protocol_version"] == PROTOCOL_VERSION
-        record = record["init"]
+        records += filter(None, [record["init"], *record.get("further_inits", [])])
 
 
 @pytest.mark.parametrize("kind", [JigSync, Seamfit])
@@ -79,6 +81,16 @@ def test_its_cost_ranks_true_neighbours_first_and_suits_a_search(kind, fractured
     table = ready(kind).cost(puzzle)
     assert score_pairs(table, truth, rotated=True).top1 > 90
     assert score(TableSolver(lambda _: table).solve(puzzle), truth).aa_best_gauge == 100
+
+
+def test_the_rim_jigsync_needs_the_backbone_only_for_turned_fragments(
+    photo, fractured, monkeypatch
+):
+    solver = ready(JigSync, RIM_WEIGHTS)
+    assert score(solver.solve(fractured[0]), fractured[1]).pa == 100
+    monkeypatch.delattr(Backbone, "of_tiles")
+    puzzle, truth = make_puzzle(photo, Condition(3, 16, rotated=False))
+    assert score(solver.solve(puzzle), truth).pa == 100
 
 
 @every

@@ -147,3 +147,8 @@ def test_the_light_network_takes_incomplete_sets_and_starts_a_jigsync(
     whole, part = (kind(checkpoint=path).model_for(puzzle) for kind in (JigSync, ContentOnly))
     turns = np.logaddexp.reduce(part.poses(puzzle), axis=2)
     assert np.allclose(whole.measure(puzzle)[1], turns, atol=1e-5)
+
+    options["pairs_only"] = True
+    after = read_tensors(train("jigsync", tmp_path / "pairs", **given | {"init": path}))[0]
+    changed = {name.split(".")[0] for name in after if not torch.equal(after[name], weights[name])}
+    assert changed == {"pairwise"}

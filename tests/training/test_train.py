@@ -89,6 +89,14 @@ def test_seeds_differ_and_init_carries_weights(run):
         run("fourth", init=first, hidden=3)
 
 
+def test_the_last_of_several_inits_wins_and_all_are_recorded(run):
+    first, second = run("first", steps=1), run("second", steps=2, seed=1)
+    joined = run("joined", steps=1, init=[first, str(second)], learning_rate=0)
+    record = read_tensors(joined)[1]
+    assert same(joined, second) and "further_inits" not in read_tensors(second)[1]
+    assert [each["steps"] for each in (record["init"], *record["further_inits"])] == [1, 2]
+
+
 def test_the_seed_reaches_every_global_generator_at_every_step(run, monkeypatch):
     drawn, losses = [], Toy.losses
 
