@@ -55,7 +55,9 @@ class RimJigSyncModel(JigSyncModel):
         ),
     }
     mixture: ClassVar = {
-        replace(condition, jitter=jitter): weight * share * _MORE_OFTEN.get(condition.grid, 1)
+        replace(condition, further={}, jitter=jitter): (
+            weight * share * _MORE_OFTEN.get(condition.grid, 1)
+        )
         for condition, weight in MIXTURE.items()
         for jitter, share in _JITTER.items()
     }

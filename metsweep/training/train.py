@@ -86,8 +86,8 @@ def train(
     """
     name, learner = find_learner(solver)
     out = Path(out)
-    paths = [init] if init and isinstance(init, str | os.PathLike) else init or []
-    starts = [_Start(Path(each), *read_tensors(Path(each))) for each in paths]
+    paths = [init] if isinstance(init, str | Path | os.PathLike) else init or []
+    starts = [_Start(Path(each), *read_tensors(Path(each))) for each in paths if each]
     for start in starts:
         if start.record.get("solver") in learner.successors:
             name, learner = find_learner(learner.successors[start.record["solver"]])
@@ -206,10 +206,9 @@ def _open_splits(
 
 
 def _ancestry(starts: Sequence[_Start]) -> Record:
-    first, *others = [
-        {key: each for key, each in start.record.items() if key != "history"} for start in starts
-    ] or [None]
-    return {"init": first} | ({"further_inits": others} if others else {})
+    records = [{key: x for key, x in start.record.items() if key != "history"} for start in starts]
+    further = {"further_inits": records[1:]} if records[1:] else {}
+    return {"init": records[0] if records else None, **further}
 
 
 def _warm_start(model: Learner, starts: Sequence[_Start]) -> None:

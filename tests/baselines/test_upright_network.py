@@ -57,8 +57,8 @@ def test_training_encodes_its_pool_once(photo, tmp_path, monkeypatch, name, kind
     monkeypatch.setenv("METSWEEP_FEATURES", str(tmp_path / "features"))
     monkeypatch.setattr("metsweep.training.train.draw_curves", lambda *_: None)
     (folder := tmp_path / "pictures").mkdir()
-    for name, part in ("a", photo[::4, ::4]), ("b", photo[:99, :99]):
-        Image.fromarray(part).save(folder / f"{name}.png")
+    for stem, part in ("a", photo[::4, ::4]), ("b", photo[:99, :99]):
+        Image.fromarray(part).save(folder / f"{stem}.png")
     (folder / "index.csv").write_text("file,split\na.png,train\nb.png,val\n")
     options = {"steps": 2, "fragments": 2, "pool": 1, "val_batches": 1, "validations": 1}
     given = {"sources": [folder], "options": options, "conditions": Condition(2)}
