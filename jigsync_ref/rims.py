@@ -55,7 +55,7 @@ class RimJigSyncModel(JigSyncModel):
         ),
     }
     mixture: ClassVar = {
-        replace(condition, further={}, jitter=jitter): (
+        replace(condition, jitter=jitter): (  # type: ignore[call-arg]
             weight * share * _MORE_OFTEN.get(condition.grid, 1)
         )
         for condition, weight in MIXTURE.items()

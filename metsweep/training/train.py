@@ -86,8 +86,9 @@ def train(
     """
     name, learner = find_learner(solver)
     out = Path(out)
-    paths = [init] if isinstance(init, str | Path | os.PathLike) else init or []
-    starts = [_Start(Path(each), *read_tensors(Path(each))) for each in paths if each]
+    init = init or ()
+    paths = [init] if isinstance(init, str | Path | os.PathLike) else init
+    starts = [_Start(Path(each), *read_tensors(Path(each))) for each in paths]
     for start in starts:
         if start.record.get("solver") in learner.successors:
             name, learner = find_learner(learner.successors[start.record["solver"]])
