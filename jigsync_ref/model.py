@@ -1,4 +1,4 @@
-"""JigSync's network: the encoder, attention across fragments, and the unary and pairwise heads."""
+"""JigSync's first network, in which the unary and pairwise heads share one encoder."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""A JigSync whose pairwise head reads seams from the fragments' rims."""
+"""JigSync's network, whose pairwise head reads seams from the fragments' rims."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 RIMS = "jigsync-rims"
 """The name under which the network of `rims.py` is trained."""
-WEIGHTS = Path(__file__).with_name("weights.safetensors")
-RIM_WEIGHTS = Path(__file__).with_name("rims.safetensors")
-"""A checkpoint of that network. No official entry is made with it."""
+WEIGHTS = Path(__file__).with_name("rims.safetensors")
+FIRST_WEIGHTS = Path(__file__).with_name("weights.safetensors")
+"""The checkpoint of version 0.1.0, which holds the network of `model.py`."""
 
 
 class JigSync(LearnedSolver):

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from jigsync_ref.content_only import ContentOnly
-from jigsync_ref.solver import RIM_WEIGHTS, JigSync
+from jigsync_ref.solver import FIRST_WEIGHTS as FIRST_JIGSYNC
+from jigsync_ref.solver import JigSync
 from metsweep import Condition, InputError, Puzzle, Solution, make_puzzle, score, score_pairs
 from metsweep.grid.metrics import check_solution
 from metsweep.networks.backbone import Backbone
@@ -41,7 +42,7 @@ def fractured(photo):
 
 
 @pytest.mark.parametrize(
-    "path", [JigSync.weights, RIM_WEIGHTS, Seamfit.weights, GAUGE_WEIGHTS], ids=lambda x: x.stem
+    "path", [JigSync.weights, FIRST_JIGSYNC, Seamfit.weights, GAUGE_WEIGHTS], ids=lambda x: x.stem
 )
 def test_the_weights_are_small_and_never_saw_a_test_split(path):
     assert path.stat().st_size <= 8_000_000
@@ -61,15 +62,15 @@ def test_a_fractured_photograph_is_rebuilt(kind, fractured):
     ("kind", "checkpoint", "cells", "turns"),
     [
         (Seamfit, FIRST_WEIGHTS, [4, 1, 0, 3, 5, 2], [3, 3, 1, 1, 2, 0]),
-        (JigSync, None, [0, 2, 5, 1, 4, 3], [2, 1, 0, 2, 2, 2]),
-        (ContentOnly, None, [5, 0, 3, 4, 1, 2], [3, 2, 2, 0, 2, 0]),
+        (JigSync, FIRST_JIGSYNC, [0, 2, 5, 1, 4, 3], [2, 1, 0, 2, 2, 2]),
+        (ContentOnly, FIRST_JIGSYNC, [5, 0, 3, 4, 1, 2], [3, 2, 2, 0, 2, 0]),
     ],
 )
 def test_the_first_checkpoints_give_the_wrong_answers_that_version_0_1_0_gave(
     kind, checkpoint, cells, turns, photo
 ):
     puzzle, _ = make_puzzle(photo, Condition("2x3", 0, 0.3, 0.3))
-    solver = ready(kind, checkpoint) if checkpoint else ready(kind)
+    solver = ready(kind, checkpoint)
     solution = solver.solve(puzzle)
     assert (solution.cells.tolist(), solution.turns.tolist()) == (cells, turns)
     assert not getattr(solver, "incomplete", False)
@@ -86,7 +87,7 @@ def test_its_cost_ranks_true_neighbours_first_and_suits_a_search(kind, fractured
 def test_the_rim_jigsync_needs_the_backbone_only_for_turned_fragments(
     photo, fractured, monkeypatch
 ):
-    solver = ready(JigSync, RIM_WEIGHTS)
+    solver = ready(JigSync)
     assert score(solver.solve(fractured[0]), fractured[1]).pa == 100
     monkeypatch.delattr(Backbone, "of_tiles")
     puzzle, truth = make_puzzle(photo, Condition(3, 16, rotated=False))
