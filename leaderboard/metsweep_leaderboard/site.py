@@ -5,7 +5,7 @@ import posixpath
 import shlex
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from importlib.util import find_spec
 from os import PathLike
@@ -233,7 +233,12 @@ def built_in_solvers() -> dict[str, BuiltIn]:
 def _built_in(entry: Entry) -> BuiltIn | None:
     """By the solver that ran, whatever its label. A self-reported entry could name any."""
     run = entry.path and entry.standing != Standing.claimed and read_run(entry.path)
-    return built_in_solvers().get(run.solver) if run else None
+    if not run or not (known := built_in_solvers().get(run.solver.removesuffix("+anchor"))):
+        return None
+    if not run.solver.endswith("+anchor"):
+        return known
+    first = "Each fragment is first turned upright by the unary head of jigsync. "
+    return replace(known, summary=first + known.summary)
 
 
 def page(
