@@ -31,7 +31,8 @@ else
         enter "$solver" --training none
     done
     enter puzlm --training official --training-data "$data"
-    for solver in jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan; do
+    for solver in jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan \
+        greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor; do
         enter "$solver" --training official --training-data "$data, and frozen DINOv2-small"
     done
 fi
