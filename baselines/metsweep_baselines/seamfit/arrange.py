@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from metsweep import Solution
 from metsweep.arrays import Bools, Floats, Ints
@@ -30,10 +30,21 @@ class Arrangement:
     energy: Energy
     score: float
     """The best score that the search reached, before the gauge was fixed."""
+    gauge: float = 1.0
+    """The probability that the chosen gauge is upright, if the fragments are joined rightly."""
 
     def padded(self, width: int) -> Floats:
         """`signs` with zeros for the other `KINDS`, to go with so many weights."""
         return np.pad(self.signs, ((0, 0), (0, width - self.signs.shape[1])))
+
+    def confidence(self, weights: Floats, *, any_gauge: bool) -> Floats:
+        """For each fragment, the probability that its cell and turn are right.
+
+        If the weights predict only whether it is right in `any_gauge`, the gauge is a second
+        factor. In a single logistic model, firm seams outweigh any doubt about which way is up.
+        """
+        chances = np.asarray(expit(self.padded(len(weights)) @ weights))
+        return np.where(any_gauge & (self.solution.cells >= 0), self.gauge, 1.0) * chances
 
 
 def arrange(
@@ -63,7 +74,7 @@ def arrange(
     found = confidence_features(energy, boards, scores, rows, cols, gauge=certainty)
     if evidence.absence is not None:
         found = _with_absence(found, solution.cells < 0, evidence.absence.foreign)
-    return Arrangement(solution, found, energy, float(scores[0]))
+    return Arrangement(solution, found, energy, float(scores[0]), float(certainty))
 
 
 def gauge_features(

@@ -19,13 +19,14 @@ from metsweep.grid.pictures import wrong
 from metsweep.networks.inputs import Examples, Inputs
 from metsweep.networks.pose import pose_loss
 from metsweep.networks.seams import Seams
+from metsweep.turns import gauges
 from metsweep_baselines.seamfit.arrange import arrange, gauge_features
 from metsweep_baselines.seamfit.energy import Absence, Evidence, build_energy
 from metsweep_baselines.seamfit.search import search
 
-_EFFORT = 0.2
-_SMALL = 36
-"""The energy weights are chosen on puzzles of up to this many fragments, which solve quickly."""
+_SHORT_SEARCH = 0.05
+_SMALL, _ENOUGH = 36, 400
+"""The energy weights are chosen on puzzles of up to `_SMALL` fragments, and at most so many."""
 _LEVELS = {
     1: (0.5, 0.25, 0.75, 1.0),
     0: (1.0, 0.7, 0.4, 1.3),
@@ -43,6 +44,7 @@ class Calibratable(Protocol):
     energy_weights: Tensor
     gauge_weights: Tensor
     confidence_weights: Tensor
+    any_gauge: bool
 
     def forward(self, inputs: Inputs) -> tuple[Seams, Seams, Tensor]: ...
     def evidence(self, inputs: Inputs) -> list[Evidence]: ...
@@ -104,7 +106,7 @@ def _fit_energy_weights(
     cases: Sequence["_ValidationPuzzle"], count: int, pool: ThreadPoolExecutor
 ) -> tuple[float, ...]:
     """Choose each weight in turn so as to get most fragments right, and set them on the cases."""
-    small = [case for case in cases if len(case.truth.cells) <= _SMALL] or cases
+    small = [case for case in cases if len(case.truth.cells) <= _SMALL][:_ENOUGH] or cases
 
     @cache
     def accuracy(weights: tuple[float, ...], complete: bool) -> float:
@@ -149,7 +151,7 @@ class _ValidationPuzzle:
         """AA under the best gauge, after a short search."""
         evidence = _weighted(self.evidence, weights)
         energy = build_energy(evidence, *self.grid, rotated=self.rotated)
-        boards, _ = search(energy, self.grid[1], np.random.default_rng(0), effort=_EFFORT / 4)
+        boards, _ = search(energy, self.grid[1], np.random.default_rng(0), effort=_SHORT_SEARCH)
         scores = score(energy.solution(boards[0]), self.truth)
         return float(scores.aa_best_gauge if self.rotated else scores.aa)
 
@@ -162,9 +164,10 @@ class _ValidationPuzzle:
             look=self.look,
             gauge_weights=self.model.gauge_weights.cpu().numpy(),
             rng=np.random.default_rng(0),
-            effort=_EFFORT,
         )
-        right = ~wrong(found.solution, self.truth)
+        turns = gauges(*self.grid) if self.rotated and self.model.any_gauge else (0,)
+        truths = (self.truth.turned(turn, *self.grid) for turn in turns)
+        right = max((~wrong(found.solution, each) for each in truths), key=np.count_nonzero)
         return found.padded(len(self.model.confidence_weights)), right.astype(np.int64)
 
 

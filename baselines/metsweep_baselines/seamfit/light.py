@@ -45,6 +45,7 @@ class LightModel(Learner):
     energy_weights: Tensor
     gauge_weights: Tensor
     confidence_weights: Tensor
+    any_gauge = True
 
     def __init__(self, config: RimConfig) -> None:
         super().__init__(config)

@@ -54,6 +54,8 @@ class SeamfitModel(EncoderModel):
     energy_weights: Tensor
     gauge_weights: Tensor
     confidence_weights: Tensor
+    any_gauge = False
+    """Whether `confidence_weights` leave the gauge out: see `Arrangement.confidence`."""
 
     def __init__(self, config: SeamfitConfig) -> None:
         super().__init__(config)

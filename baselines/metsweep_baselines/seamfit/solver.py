@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
 
 from metsweep import Puzzle, Solution
 from metsweep.arrays import Floats
@@ -63,7 +62,7 @@ class Seamfit(LearnedSolver):
     def confidence(self, found: Arrangement) -> Floats:
         """For each fragment, the probability that its cell and turn are right."""
         weights = self._model.confidence_weights.cpu().numpy()
-        return np.asarray(expit(found.padded(len(weights)) @ weights))
+        return found.confidence(weights, any_gauge=self._model.any_gauge)
 
     def arrange(self, puzzle: Puzzle) -> Arrangement:
         """The solution with its energy, by which a truth can be scored against it.
