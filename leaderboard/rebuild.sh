@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make the official entries of a suite from the images: rebuild.sh WORK [SOURCE] [standard|breaks]
+# Make the official entries of a suite from the images: rebuild.sh WORK [SOURCE] [standard|hard|breaks]
 # It resumes in the folder WORK, which takes 15 GB. Keep the machine idle, since solvers are timed.
 set -eu
 entries="$(dirname "$0")/entries" work=$1 source=${2:-met-test} suite=${3:-standard}
@@ -21,21 +21,22 @@ enter() {
         --rerun --out "$entries" "$@"
 }
 
-if [ "$suite" = breaks ]; then
-    for solver in random contour silhouette; do
-        enter "$solver" --training none
-    done
-    enter crackfit --training official --training-data "$data, and frozen DINOv2-small"
-else
-    for solver in random greedy ga seam silhouette; do
-        enter "$solver" --training none
-    done
+case $suite in
+breaks) untrained="random contour silhouette" learned=crackfit ;;
+hard) untrained="random greedy ga seam silhouette" learned=seamfit ;;
+standard)
+    untrained="random greedy ga seam silhouette"
+    learned="jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan
+        greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor"
     enter puzlm --training official --training-data "$data"
-    for solver in jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan \
-        greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor; do
-        enter "$solver" --training official --training-data "$data, and frozen DINOv2-small"
-    done
-fi
+    ;;
+esac
+for solver in $untrained; do
+    enter "$solver" --training none
+done
+for solver in $learned; do
+    enter "$solver" --training official --training-data "$data, and frozen DINOv2-small"
+done
 
 cp "$work/results/results.json" "$work/results/answers.parquet" "$entries"
 metsweep table "$entries" --intervals

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from metsweep.corpus.read import Corpus
 from metsweep.errors import InputError
-from metsweep.families.suites import built_in_suites
 from metsweep.sources import Source
 from metsweep.sources.pinned import read_pinned
 from metsweep.sources.splits import SHIPPED
@@ -21,15 +20,10 @@ DIGESTS = Path(__file__).with_name("official.json")
 def official_digests(suite: str = "standard") -> dict[str, str]:
     """The `digest`, `puzzles_digest` and `task_digest` of a suite's official corpus."""
     suites = json.loads(DIGESTS.read_bytes())
-    if suite not in suites and suite in built_in_suites():
-        raise InputError(
-            f"the suite {suite} has no official corpus in this release, as {' and '.join(suites)} "
-            f"have: give a SOURCE and leave out --official"
-        )
     if suite not in suites:
         raise InputError(
-            f"--official takes the suites {' and '.join(suites)}, not {suite!r}: "
-            "leave out --suite, or --official"
+            f"--official takes one of the suites {', '.join(suites)}, and not {suite!r}: "
+            "give a SOURCE and leave out --official"
         )
     return dict(suites[suite])
 

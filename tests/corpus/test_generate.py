@@ -116,7 +116,7 @@ def test_mistakes_get_one_message_before_anything_is_written(cli, pictures, tmp_
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("suite", ["standard", "breaks"])
+@pytest.mark.parametrize("suite", ["standard", "hard", "breaks"])
 def test_the_official_digests_are_shipped(suite):
     shipped = official.official_digests(suite)
     assert shipped.keys() == {"digest", "puzzles_digest", "task_digest"}

@@ -68,8 +68,8 @@ def test_every_entry_is_for_the_official_corpus_and_the_shipped_weights(board, s
     board = board if suite == "standard" else load_board([], official=True, suite=suite)
     digests = official_digests(suite)
     assert board.stamp.task_digest == digests["task_digest"] and not board.rejected
-    if suite == "breaks":
-        metrics = ["f1", "recall", "precision", "assembled"]
+    if suite != "standard":
+        metrics = ["f1", "recall", "precision", "assembled"] if suite == "breaks" else ["aa", "sra"]
         table = comparison(board, board.leaders, [board.scope("overall")], metrics, intervals=True)
         assert as_markdown(table) in (ROOT / "docs/reference/results.md").read_text()
     for entry in board.entries:
@@ -77,9 +77,9 @@ def test_every_entry_is_for_the_official_corpus_and_the_shipped_weights(board, s
         assert entry.totals(board.conditions)["failed"] == 0
         run = read_run(entry.path)
         if entry.standing == Standing.rerun and run.solver == entry.label:
-            weights = getattr(find(run.solver).load(), "weights", None)
-            digest = weights and hashlib.sha256(weights.read_bytes()).hexdigest()
-            assert not weights or [weights.name, digest] in run.provenance["files"]
+            for weights in getattr(find(run.solver).load()(), "files", list)():
+                digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+                assert [weights.name, digest] in run.provenance["files"]
 
 
 @pytest.mark.parametrize("suite", official_results())
