@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from metsweep.scoring.significance import paired_test
     from metsweep.scoring.table import score_predictions
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BreakCondition",
