@@ -26,4 +26,4 @@ def assemble(puzzle: Puzzle, solution: Solution) -> Pixels:
         top, left = np.multiply(divmod(cell, puzzle.cols), pitch) + np.array([y, x])
         sums[top : top + height, left : left + width] += part
     sums[..., :3] /= np.maximum(sums[..., 3:], 1)
-    return np.asarray(np.minimum(np.rint(sums), 255), np.uint8)
+    return np.rint(sums, out=sums).clip(max=255, out=sums).astype(np.uint8)
