@@ -1,4 +1,6 @@
 PYTHON ?= python3
+SOURCE = met-test
+SUITE = standard
 BIN := .venv/bin
 # Packages are installed without bytecode, which is faster, and compile what they use.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
@@ -33,7 +35,7 @@ benchmark: .venv/installed
 	$(BIN)/pytest tests/benchmarks
 
 leaderboard: .venv/demo-installed
-	PATH="$(CURDIR)/$(BIN):$$PATH" leaderboard/rebuild.sh build/leaderboard $(SOURCE)
+	PATH="$(CURDIR)/$(BIN):$$PATH" leaderboard/rebuild.sh build/leaderboard $(SOURCE) $(SUITE)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
