@@ -18,7 +18,7 @@ def test_a_users_solver_can_be_anchored(desk, cli):
     assert desk.notes() == ["False"]
     run = read_run(desk.out / "Mine+anchor" / "predictions.parquet")
     assert run.handles_rotation and run.solver == "mine.py:Mine+anchor"
-    assert {"mine.py", "weights.safetensors"} <= {name for name, _ in run.provenance["files"]}
+    assert {"mine.py", "rims.safetensors"} <= {name for name, _ in run.provenance["files"]}
 
 
 def test_an_unknown_wrapper_is_named(cli):

@@ -71,6 +71,6 @@ def test_upright_wavy_cuts_are_solved_at_over_twice_chance(name, wavy):
 
 
 def test_the_anchor_lifts_a_method_for_upright_fragments(photographs):
-    pairs = [make_puzzle(each, Condition(3, 16)) for each in photographs[:2]]
+    pairs = [make_puzzle(each, Condition(3, 16), seed) for each in photographs for seed in range(4)]
     plain = ready("puzzleflow")
     assert mean_aa(Anchored(plain), pairs) > mean_aa(plain, pairs)

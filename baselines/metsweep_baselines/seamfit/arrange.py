@@ -43,8 +43,8 @@ class Arrangement:
         If the weights predict only whether it is right in `any_gauge`, the gauge is a second
         factor. In a single logistic model, firm seams outweigh any doubt about which way is up.
         """
-        chances = np.asarray(expit(self.padded(len(weights)) @ weights))
-        return np.where(any_gauge & (self.solution.cells >= 0), self.gauge, 1.0) * chances
+        gauge = np.where(any_gauge & (self.solution.cells >= 0), self.gauge, 1.0)
+        return np.asarray(gauge * expit(self.padded(len(weights)) @ weights))
 
 
 def arrange(
