@@ -8,6 +8,20 @@ timed=1 # pictures; foreign fragments need a second
 data="The train split of met-train"
 unset METSWEEP_FEATURES
 
+untrained="random greedy ga seam silhouette"
+case $suite in
+standard)
+    learned="jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan
+        greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor"
+    ;;
+hard) learned=seamfit ;;
+breaks) untrained="random contour silhouette" learned=crackfit ;;
+*)
+    echo "The suite $suite has no leaderboard: choose standard, hard or breaks." >&2
+    exit 2
+    ;;
+esac
+
 metsweep generate "$source" --official --suite "$suite" --out "$work/corpus"
 metsweep generate "$source" --suite "$suite" --limit $timed --out "$work/sample"
 
@@ -21,16 +35,7 @@ enter() {
         --rerun --out "$entries" "$@"
 }
 
-case $suite in
-breaks) untrained="random contour silhouette" learned=crackfit ;;
-hard) untrained="random greedy ga seam silhouette" learned=seamfit ;;
-standard)
-    untrained="random greedy ga seam silhouette"
-    learned="jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan
-        greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor"
-    enter puzlm --training official --training-data "$data"
-    ;;
-esac
+[ "$suite" != standard ] || enter puzlm --training official --training-data "$data"
 for solver in $untrained; do
     enter "$solver" --training none
 done
