@@ -233,12 +233,13 @@ def built_in_solvers() -> dict[str, BuiltIn]:
 def _built_in(entry: Entry) -> BuiltIn | None:
     """By the solver that ran, whatever its label. A self-reported entry could name any."""
     run = entry.path and entry.standing != Standing.claimed and read_run(entry.path)
-    if not run or not (known := built_in_solvers().get(run.solver.removesuffix("+anchor"))):
+    if not run:
         return None
-    if not run.solver.endswith("+anchor"):
-        return known
-    first = "Each fragment is first turned upright by the unary head of jigsync. "
-    return replace(known, summary=first + known.summary)
+    known, (solver, *wrappers) = built_in_solvers(), run.solver.split("+")
+    steps = [*(f"+{name}" for name in reversed(wrappers)), solver]
+    if not known.keys() >= set(steps):
+        return None
+    return replace(known[solver], summary=" ".join(known[name].summary for name in steps))
 
 
 def page(

@@ -1,10 +1,12 @@
 """The committed entries, scored again."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from markupsafe import escape
 
 from metsweep import evaluate
 from metsweep.corpus.official import official_digests
@@ -18,6 +20,7 @@ from metsweep_leaderboard.board import Standing
 from metsweep_leaderboard.details import official_results
 from metsweep_leaderboard.formats import as_markdown
 from metsweep_leaderboard.load import load_board
+from metsweep_leaderboard.site import built_in_solvers, page
 from metsweep_leaderboard.slices import Slices
 from metsweep_leaderboard.tables import comparison
 
@@ -32,14 +35,21 @@ def board():
 
 
 @pytest.mark.parametrize(
-    ("page", "labels"),
+    ("document", "labels"),
     [("README.md", ["seamfit", "jigsync", "seam", "random"]), ("docs/reference/results.md", [])],
 )
-def test_the_manual_shows_what_the_entries_score(board, page, labels):
+def test_the_manual_shows_what_the_entries_score(board, document, labels):
     entries = [board.entry(label) for label in labels] or board.leaders
     core = board.scope("core")
     table = comparison(board, entries, [core], ["pa", "aa", "sra", "ra"], intervals=True)
-    assert as_markdown(table) in (ROOT / page).read_text()
+    assert as_markdown(table) in (ROOT / document).read_text()
+
+
+def test_a_wrapped_solver_is_described_by_its_wrapper_and_then_by_itself(board):
+    known, plain = built_in_solvers(), board.entry("greedy")
+    text = page(replace(board, entries=(plain, board.entry("greedy+anchor"))), {}, "aa")
+    first, then = (escape(known[name].summary) for name in ("+anchor", "greedy"))
+    assert f"{first} {then}" in text and (text.count(first), text.count(then)) == (1, 2)
 
 
 def test_every_built_in_solver_has_a_complete_entry(board):
