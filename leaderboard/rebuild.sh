@@ -14,7 +14,7 @@ standard)
     learned="jigsync content-only seamfit diffassemble fcvit puzzleflow jpdvt jigsawgan
         greedy+anchor ga+anchor puzzleflow+anchor jpdvt+anchor"
     ;;
-hard) learned=seamfit ;;
+hard) learned="jigsync content-only seamfit" ;;
 breaks) untrained="random contour silhouette" learned=crackfit ;;
 *)
     echo "The suite $suite has no leaderboard: choose standard, hard or breaks." >&2
