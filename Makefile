@@ -1,6 +1,6 @@
 PYTHON ?= python3
-SOURCE = met-test
-SUITE = standard
+SOURCE ?= met-test
+SUITE ?= standard
 BIN := .venv/bin
 # Packages are installed without bytecode, which is faster, and compile what they use.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
